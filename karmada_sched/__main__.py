@@ -1,0 +1,5 @@
+"""``python -m karmada_sched``."""
+
+from karmada_sched.cli.main import main
+
+main()

@@ -1,0 +1,79 @@
+"""Standard error: warnings, errors and the progress of long reads."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_QUIET_SECONDS = 0.5
+_MOST_WARNINGS = 100
+
+
+def plain(text: object) -> str:
+    """Text from the input, with nothing in it that a terminal would obey."""
+    value = str(text)
+    if value.isprintable():
+        return value
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in value)
+
+
+def complain(label: str, message: object, colour: str) -> None:
+    """Write one line."""
+    click.echo(f"{click.style(label, fg=colour, bold=True)}: {plain(message)}", err=True)
+
+
+class Messages:
+    """Shows each warning once, and a bar while a file takes long to read."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._file, self._since = "", 0.0
+        self._bar: Progress | None = None
+
+    def warn(self, warning: str) -> None:
+        """Show a warning."""
+        if warning in self._seen or len(self._seen) > _MOST_WARNINGS:
+            return
+        self.clear()
+        self._seen.add(warning)
+        too_many = len(self._seen) > _MOST_WARNINGS
+        complain("warning", "further warnings are not shown" if too_many else warning, "yellow")
+
+    def progress(self, file: str, done: int, size: int | None) -> None:
+        """Note how far a read has come."""
+        if file != self._file:
+            self.clear()
+            self._file, self._since = file, time.monotonic()
+        if time.monotonic() - self._since < _QUIET_SECONDS or not sys.stderr.isatty():
+            return
+        self._bar = self._bar or _start_bar(file, size)
+        self._bar.update(self._bar.task_ids[0], completed=done, refresh=True)
+
+    def clear(self) -> None:
+        """Remove the bar."""
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+
+def _start_bar(file: str, size: int | None) -> Progress:
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("reading {task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+    )
+    bar.add_task(plain(file), total=size)
+    bar.start()
+    return bar

@@ -1,0 +1,84 @@
+"""``demo``: a job that the clusters' totals would send to the wrong place."""
+
+import shlex
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import click
+
+from karmada_sched.cli.console import Messages, plain
+from karmada_sched.cli.options import open_scheduler, output_option, plugin_options
+from karmada_sched.cli.render import print_decisions, print_explanation
+from karmada_sched.errors import InputError
+
+_INPUTS = ("clusters.yaml", "policy.yaml", "job.yaml")
+_MEMBERS = ("east", "west", "lab")
+
+
+@click.command()
+@click.option(
+    "--write",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Save the demo's files to edit.",
+)
+@click.option("--explain", is_flag=True, hidden=True, expose_value=False)
+@output_option
+@plugin_options
+def demo(write: Path | None, output: str, **options: Any) -> None:
+    """Place a Flink job on built-in sample clusters, and say why.
+
+    \b
+    Examples:
+      karmada-sched demo
+      karmada-sched demo --write playground
+    """
+    with resources.as_file(resources.files(__package__) / "demo_data" / _INPUTS[0]) as first:
+        data = first.parent
+        if write:
+            _copy(data, write)
+        inputs = [data / name for name in _INPUTS]
+        members = {name: data / "members" / f"{name}.yaml" for name in _MEMBERS}
+        if output == "table":
+            click.echo("A Flink job has 1 job manager, and 3 task managers of 12 CPU each.\n")
+            click.secho("1. By the clusters' totals alone:\n", bold=True)
+            _run(inputs, {}, output, options)
+            click.secho("\n2. Node by node:\n", bold=True)
+        _run(inputs, members, output, options)
+    if write:
+        flags = [part for name in _INPUTS for part in ("-f", str(write / name))]
+        flags += [
+            part
+            for name in _MEMBERS
+            for part in ("--member", f"{name}={write / 'members' / name}.yaml")
+        ]
+        command = shlex.join(["karmada-sched", "schedule", *flags, "--explain"])
+        click.echo(f"\nEdit the files, then run:\n  {plain(command)}", err=output != "table")
+    elif output == "table":
+        click.echo("\nTo try your own changes: karmada-sched demo --write DIR")
+
+
+def _run(
+    inputs: list[Path], members: Mapping[str, Path], output: str, options: dict[str, Any]
+) -> None:
+    with open_scheduler(Messages(), members=members, **options) as scheduler:
+        decisions = scheduler.schedule(inputs)
+        if output == "table":
+            print_explanation(decisions[0])
+        else:
+            print_decisions(decisions, output, explain=True)
+
+
+def _copy(data: Path, folder: Path) -> None:
+    files = {folder / path.relative_to(data): path.read_bytes() for path in data.rglob("*.yaml")}
+    try:
+        for target, content in files.items():
+            if target.exists() and target.read_bytes() != content:
+                raise InputError(f"{target}: exists with other content; choose another folder")
+        for target, content in files.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None

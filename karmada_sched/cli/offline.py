@@ -1,0 +1,95 @@
+"""``schedule``, ``estimate`` and ``plugins``."""
+
+from typing import Any
+
+import click
+
+from karmada_sched.cli.console import Messages
+from karmada_sched.cli.options import (
+    explain_option,
+    input_options,
+    open_scheduler,
+    output_option,
+    plugin_options,
+)
+from karmada_sched.cli.render import print_decisions, print_estimates, print_plugins
+
+
+def _sources(options: dict[str, Any]) -> list[str]:
+    """The ``-f`` values, and the paths that a shell pattern left after one."""
+    sources = [*options.pop("files"), *options.pop("more_files")]
+    if not sources:
+        raise click.UsageError("give the input with -f PATH")
+    if [*sources, *(path for paths in options["members"].values() for path in paths)].count(
+        "-"
+    ) > 1:
+        raise click.UsageError("standard input (-) can be read only once")
+    return sources
+
+
+@click.command()
+@input_options
+@click.option("--only", metavar="BINDING", help="Schedule and print just this binding.")
+@explain_option
+@output_option
+@plugin_options
+@click.option(
+    "--enable-empty-workload-propagation",
+    "keep_empty",
+    is_flag=True,
+    help="Keep selected clusters that get no replica.",
+)
+def schedule(only: str | None, explain: bool, output: str, **options: Any) -> None:
+    """Say where workloads would go. Nothing is written to any cluster.
+
+    Exits with 1 if something could not be scheduled.
+
+    \b
+    Examples:
+      karmada-sched schedule -f clusters.yaml -f policy.yaml -f job.yaml
+      karmada-sched schedule -f app/ --member east=east.yaml --explain
+    """
+    sources, messages = _sources(options), Messages()
+    with open_scheduler(messages, **options) as scheduler:
+        decisions = scheduler.schedule(sources, only=only)
+        messages.clear()
+        for decision in decisions:
+            for warning in decision.warnings:
+                messages.warn(f"{decision.binding.key}: {warning}")
+        print_decisions(decisions, output, explain)
+    if not all(decision.scheduled for decision in decisions):
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@input_options
+@explain_option
+@output_option
+@plugin_options
+def estimate(explain: bool, output: str, **options: Any) -> None:
+    """Count the replicas, or whole sets of components, that fit on each cluster.
+
+    \b
+    Examples:
+      kubectl get nodes,pods,resourcequotas -A -o json > east.json
+      karmada-sched estimate -f job.yaml --member east=east.json --explain
+    """
+    sources = _sources(options)
+    with open_scheduler(Messages(), **options) as scheduler:
+        estimates = scheduler.estimate(sources)
+    print_estimates(estimates, output, explain)
+
+
+@click.command()
+@output_option
+@plugin_options
+def plugins(output: str, **options: Any) -> None:
+    """List the plugins, and check a configuration.
+
+    \b
+    Examples:
+      karmada-sched plugins
+      karmada-sched plugins --config scheduler.yaml --plugin-file mine.py
+    """
+    with open_scheduler(Messages(), **options) as scheduler:
+        print_plugins(scheduler.describe_plugins(), output)

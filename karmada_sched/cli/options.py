@@ -1,0 +1,111 @@
+"""Options that several commands share."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import click
+
+from karmada_sched.cli.console import Messages
+from karmada_sched.library.scheduler import Scheduler
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Callable[[_Command], _Command]:
+    """Several options as one decorator, listed in the help in this order."""
+
+    def apply(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _by_name(
+    _context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]
+) -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {}
+    for value in values:
+        name, _, source = value.partition("=")
+        if not name or not source:
+            raise click.BadParameter(f"expected NAME=PATH, got {value!r}")
+        members.setdefault(name, []).append(source)
+    return members
+
+
+def _joined(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> str:
+    return ",".join(values)
+
+
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "yaml", "json"]),
+    default="table",
+    help="The form of the result.",
+)
+explain_option = click.option("--explain", is_flag=True, help="Say why, cluster by cluster.")
+plugin_options = together(
+    click.option("--config", type=click.Path(), help="A SchedulerConfiguration file."),
+    click.option(
+        "--plugin-file",
+        "plugins",
+        type=click.Path(),
+        multiple=True,
+        help="A Python file of plugins to run. Repeatable.",
+    ),
+    click.option(
+        "--plugins",
+        "enable",
+        multiple=True,
+        callback=_joined,
+        metavar="LIST",
+        help="Switch plugins on or off, as in Karmada: '*,-Name,Other'.",
+    ),
+    click.option(
+        "--packing",
+        metavar="NAME",
+        help="How components are packed: kube-scheduler (default), tight or first-fit.",
+    ),
+    click.option(
+        "--feature-gates",
+        multiple=True,
+        callback=_joined,
+        metavar="NAME=BOOL,...",
+        help="Turn off Karmada features. All are on by default.",
+    ),
+)
+input_options = together(
+    click.option(
+        "-f",
+        "--filename",
+        "files",
+        type=click.Path(allow_dash=True),
+        multiple=True,
+        help="A file, a folder or -, with Clusters, policies, workloads or bindings. Repeatable.",
+    ),
+    click.argument("more_files", nargs=-1, type=click.Path(), metavar="[PATH]..."),
+    click.option(
+        "--member",
+        "members",
+        multiple=True,
+        callback=_by_name,
+        metavar="NAME=PATH",
+        help="A dump of one member's Nodes, Pods and ResourceQuotas. Repeatable.",
+    ),
+)
+
+
+@contextlib.contextmanager
+def open_scheduler(messages: Messages, **options: Any) -> Iterator[Scheduler]:
+    """A scheduler whose warnings and progress go to standard error."""
+    try:
+        with Scheduler(
+            on_warning=messages.warn, on_progress=messages.progress, **options
+        ) as scheduler:
+            yield scheduler
+    finally:
+        messages.clear()

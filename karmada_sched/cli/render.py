@@ -1,0 +1,176 @@
+"""Results as tables, YAML or JSON."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+import yaml
+
+from karmada_sched.cli.console import plain
+from karmada_sched.cli.tables import Cell, Row, heading, print_table
+from karmada_sched.framework.registry import PluginInfo
+from karmada_sched.manifests.yaml_scalars import resolve
+from karmada_sched.model.quantity import INT32_MAX
+from karmada_sched.scheduling import wording
+from karmada_sched.scheduling.decision import Decision
+from karmada_sched.scheduling.estimates import ClusterEstimate
+from karmada_sched.scheduling.evidence import ClusterReport
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes no aliases, and quotes the strings that kubectl would read as something else."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_data(self, data: Any) -> yaml.Node:
+        if isinstance(data, str) and not isinstance(resolve(data), str):
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
+        return super().represent_data(data)
+
+
+def _print_document(document: dict[str, Any], output: str) -> None:
+    text = json.dumps(document, indent=2, default=str)
+    if output == "yaml":
+        text = yaml.dump(json.loads(text), Dumper=_Dumper, sort_keys=False).rstrip("\n")
+    click.echo(text)
+
+
+def _count_cell(estimate: ClusterEstimate | None, among: Iterable[ClusterEstimate | None]) -> Cell:
+    if estimate is None:
+        return Cell("")
+    most = max((each.count for each in among if each and each.count < INT32_MAX), default=0)
+    fill = min(estimate.count / max(most, 1), 1)
+    return Cell(wording.describe_count(estimate), "" if estimate.count else "red", fill)
+
+
+def _plugin_times(decision: Decision) -> dict[str, float]:
+    seconds: dict[str, float] = defaultdict(float)
+    for timing in decision.timings:
+        seconds[timing.plugin] += timing.seconds
+    return dict(sorted(seconds.items(), key=lambda entry: -entry[1]))
+
+
+def print_decisions(decisions: Sequence[Decision], output: str, explain: bool) -> None:
+    """The result of ``schedule``."""
+    if output != "table":
+        items = [decision.to_manifest() for decision in decisions]
+        explanations = {"explanations": list(map(_explanation, decisions))} if explain else {}
+        _print_document(
+            {"apiVersion": "v1", "kind": "List", "items": items, **explanations}, output
+        )
+        return
+    rows: list[Row] = [
+        (
+            each.binding.key,
+            Cell("Scheduled", "green") if each.scheduled else Cell(each.reason, "red"),
+            wording.describe_targets(each.targets) if each.targets or each.scheduled else "",
+            each.affinity_name,
+            "" if each.scheduled else each.message,
+        )
+        for each in decisions
+    ]
+    print_table(("BINDING", "RESULT", "CLUSTERS", "AFFINITY", "MESSAGE"), rows)
+    for decision in decisions if explain else ():
+        click.echo()
+        print_explanation(decision)
+        times = [
+            f"{name} {seconds * 1000:.2f}" for name, seconds in _plugin_times(decision).items()
+        ]
+        click.secho(plain(f"plugin time in ms: {', '.join(times)}"), dim=True)
+
+
+def _explanation(decision: Decision) -> dict[str, Any]:
+    return {
+        "binding": decision.binding.key,
+        "failedAffinities": [{"name": n, "message": why} for n, why in decision.failed_affinities],
+        "clusters": [report.to_json() for report in decision.reports],
+        "warnings": list(decision.warnings),
+        "pluginSeconds": _plugin_times(decision),
+    }
+
+
+def _verdict(report: ClusterReport) -> Cell:
+    if report.target:
+        return Cell("chosen", "bold green")
+    return Cell("refused", "red") if report.refused_by else Cell("eligible")
+
+
+def print_explanation(decision: Decision) -> None:
+    """A decision, and a row for each cluster."""
+    heading(str(decision))
+    for name, message in decision.failed_affinities:
+        click.echo(plain(f"affinity {name} failed: {message}"))
+    estimates = [report.estimate for report in decision.reports]
+    rows: list[Row] = []
+    for report in decision.reports:
+        why = [wording.describe_refusals(report) or wording.describe_limits(report)]
+        why += [f"holds {report.held}"] * bool(report.held) + [
+            f"overflow tier {report.tier}"
+        ] * bool(report.tier)
+        rows.append(
+            (
+                report.name,
+                _verdict(report),
+                _count_cell(report.estimate, estimates),
+                report.estimate.estimator if report.estimate else "",
+                "" if report.refused_by else wording.describe_scores(report),
+                "; ".join(filter(None, why)),
+            )
+        )
+    print_table(("CLUSTER", "VERDICT", "ROOM FOR", "ESTIMATOR", "SCORE", "WHY"), rows)
+
+
+def print_estimates(estimates: Sequence[ClusterEstimate], output: str, explain: bool) -> None:
+    """The result of ``estimate``."""
+    if output != "table":
+        _print_document({"estimates": [each.to_json() for each in estimates]}, output)
+        return
+    largest: dict[object, ClusterEstimate] = {}
+    for each in sorted(estimates, key=lambda each: each.count % INT32_MAX):
+        largest[each.workload] = each
+    rows: list[Row] = [
+        (
+            f"{each.workload.kind} {each.workload}",
+            each.cluster,
+            _count_cell(each, [largest[each.workload]]),
+            "" if each.upper_bound is None else str(each.upper_bound),
+            each.estimator,
+            "; ".join((each.limited_by, *each.failures)) if explain else "",
+        )
+        for each in estimates
+    ]
+    print_table(("WORKLOAD", "CLUSTER", "ROOM FOR", "AT MOST", "ESTIMATOR", "LIMITED BY"), rows)
+
+
+def print_plugins(plugins: Sequence[PluginInfo], output: str) -> None:
+    """The result of ``plugins``."""
+    if output != "table":
+        entries = [
+            {
+                "name": each.name,
+                "distribution": each.distribution,
+                "version": each.version,
+                "chains": each.chains,
+                "enabled": bool(each.enabled_in),
+                "enabledIn": each.enabled_in,
+                "summary": each.summary,
+                "error": each.error,
+            }
+            for each in plugins
+        ]
+        _print_document({"plugins": entries}, output)
+        return
+    rows: list[Row] = [
+        (
+            each.name,
+            ", ".join(each.chains),
+            Cell("yes", "green") if each.enabled_in else Cell("no", "dim"),
+            f"{each.distribution} {each.version}".strip(),
+            Cell(each.error, "red") if each.error else each.summary,
+        )
+        for each in plugins
+    ]
+    print_table(("NAME", "CHAINS", "ENABLED", "FROM", "SUMMARY"), rows)

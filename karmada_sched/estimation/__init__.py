@@ -1,0 +1,1 @@
+"""The node table and the pipeline that estimates one member cluster."""

@@ -1,0 +1,1 @@
+"""Plugin discovery, configuration and ordered chains."""

@@ -1,0 +1,110 @@
+"""Building a plugin from its factory and the ``args`` of the configuration."""
+
+import inspect
+import re
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import cattrs
+from cattrs.cols import is_sequence, list_structure_factory
+
+from karmada_sched.errors import ConfigError, brief, describe, suggest
+from karmada_sched.model.quantity import Quantity
+
+
+def build_plugin(name: str, factory: Any, args: Mapping[str, Any]) -> object:
+    """Make the plugin.
+
+    An attrs class takes `args` as its fields. Any other callable takes nothing, or one
+    argument annotated with an attrs class. Anything else is the plugin already.
+    """
+    is_factory = inspect.isclass(factory) or inspect.isroutine(factory)
+    try:
+        args_class = _args_class(factory) if is_factory else None
+        if args_class is None:
+            if args:
+                why = "" if is_factory else " from the configuration, being given ready-made"
+                raise ConfigError(f"takes no arguments{why}, but got {', '.join(args)}")
+            return factory() if is_factory else factory
+        settings: object = _converter().structure(args, args_class)
+        return settings if args_class is factory else factory(settings)
+    except Exception as error:
+        raise ConfigError(f"plugin {name}: {describe(error)}") from error
+
+
+def _args_class(factory: Any) -> type | None:
+    if inspect.isclass(factory) and attrs.has(factory):
+        return factory
+    hints = typing.get_type_hints(factory.__init__ if inspect.isclass(factory) else factory)
+    hints.pop("return", None)
+    first = next(iter(hints.values()), None)
+    return first if inspect.isclass(first) and attrs.has(first) else None
+
+
+def _camel_case(name: str) -> str:
+    return re.sub(r"_([a-z0-9])", lambda match: match[1].upper(), name)
+
+
+def _converter() -> cattrs.Converter:
+    """A converter that checks values. By default cattrs coerces, reading "false" as true."""
+    converter = cattrs.Converter(detailed_validation=False)
+
+    def expect(words: str, *accepted: type) -> Callable[[Any, Any], Any]:
+        def check(value: Any, wanted: Any) -> Any:
+            if type(value) not in accepted:
+                raise ConfigError(f"expected {words}, got {brief(value)}")
+            return wanted(value)
+
+        return check
+
+    def read_list(wanted: Any) -> Callable[[Any, Any], Any]:
+        container = typing.get_origin(wanted) or wanted
+        read_items = list_structure_factory(wanted, converter)
+
+        def read(value: Any, _: Any) -> Any:
+            items = read_items(expect("a list", list, tuple)(value, list), wanted)
+            return items if container is list else tuple(items)
+
+        return read
+
+    converter.register_structure_hook_factory(is_sequence, read_list)
+    converter.register_structure_hook_factory(
+        attrs.has, lambda cls: lambda value, _: _read_fields(converter, cls, value)
+    )
+    checks: dict[type, Callable[[Any, Any], Any]] = {
+        bool: expect("true or false", bool),
+        int: expect("a whole number", int),
+        float: expect("a number", int, float),
+        str: expect("a string", str),
+        Quantity: lambda value, _: Quantity.parse(value),
+    }
+    for exact, check in checks.items():
+        converter.register_structure_hook(exact, check)
+    return converter
+
+
+def _read_fields(converter: cattrs.Converter, cls: type, values: Any) -> Any:
+    if not isinstance(values, Mapping):
+        raise ConfigError(f"expected a mapping, got {brief(values)}")
+    fields = {
+        _camel_case(field.alias): field
+        for field in attrs.fields(cls)
+        if field.init and not field.name.startswith("_")
+    }
+    hints = typing.get_type_hints(cls) if values else {}
+    given = {}
+    for key, value in values.items():
+        if (field := fields.get(_camel_case(key))) is None:
+            raise ConfigError(f"unknown argument {brief(key)}{suggest(key, fields)}")
+        if value is None:
+            continue
+        try:
+            given[field.alias] = converter.structure(value, hints.get(field.name, Any))
+        except Exception as error:
+            raise ConfigError(f"argument {key}: {describe(error)}") from error
+    for key, field in fields.items():
+        if field.default is attrs.NOTHING and field.alias not in given:
+            raise ConfigError(f"argument {key} is required; give it under pluginConfig")
+    return cls(**given)

@@ -1,0 +1,69 @@
+"""The chains, their hooks, and the built-in plugins that each runs by default."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+import attrs
+
+
+@attrs.frozen
+class ChainSpec:
+    """One chain of the pipeline."""
+
+    hooks: tuple[str, ...]
+    defaults: tuple[str, ...] = ()
+    setting: str = ""
+    """The number that a profile may give each of its plugins."""
+
+
+CHAINS: Mapping[str, ChainSpec] = MappingProxyType(
+    {
+        "interpreter": ChainSpec(
+            ("interpret_workload",),
+            (
+                "Kubernetes",
+                "Flink",
+                "Spark",
+                "Ray",
+                "Volcano",
+                "Kubeflow",
+                "JobSet",
+                "LeaderWorkerSet",
+            ),
+        ),
+        "filter": ChainSpec(
+            ("filter_clusters",),
+            (
+                "ClusterAffinity",
+                "ClusterEviction",
+                "TaintToleration",
+                "APIEnablement",
+                "SpreadConstraint",
+                "WorkloadAffinity",
+                "WorkloadAntiAffinity",
+            ),
+        ),
+        "estimator": ChainSpec(
+            ("estimate_capacity", "count_stuck_replicas"), ("Accurate", "General"), "priority"
+        ),
+        "score": ChainSpec(("score_clusters",), ("ClusterLocality",), "weight"),
+        "select": ChainSpec(("select_clusters",), ("SpreadSelection",)),
+        "assign": ChainSpec(
+            ("assign_replicas",), ("Duplicated", "StaticWeight", "DynamicWeight", "Aggregated")
+        ),
+        "quota": ChainSpec(("check_quota",)),
+        "nodeFilter": ChainSpec(("filter_nodes",), ("NodeAffinity", "NodeTaint")),
+        "nodeLimit": ChainSpec(("limit_nodes",), ("NodeResourceEstimator",)),
+        "constraint": ChainSpec(("constrain_pods",)),
+        "packer": ChainSpec(("pack_sets",), ("kube-scheduler",)),
+        "memberQuota": ChainSpec(("cap_member",), ("ResourceQuotaEstimator",)),
+    }
+)
+
+_BUILT_IN_PRIORITIES: Mapping[str, int] = MappingProxyType({"Accurate": 20, "General": 10})
+_PRIORITY_OF_OTHERS = 30
+
+
+def default_setting(chain: str, plugin: str) -> int:
+    """A plugin's weight or priority when the profile gives none."""
+    return _BUILT_IN_PRIORITIES.get(plugin, _PRIORITY_OF_OTHERS) if chain == "estimator" else 1

@@ -1,0 +1,105 @@
+"""The SchedulerConfiguration file."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+import attrs
+
+from karmada_sched.errors import ConfigError, InputError, brief
+from karmada_sched.framework.chains import CHAINS
+from karmada_sched.model.binding import DEFAULT_SCHEDULER
+from karmada_sched.model.fields import EMPTY, Fields, Manifest
+
+API_VERSION = "karmada-sched/v1"
+KIND = "SchedulerConfiguration"
+_MAX_SETTING = 1_000_000
+
+
+@attrs.frozen
+class PluginRef:
+    """A plugin that the configuration names."""
+
+    name: str
+    fields: Fields
+    """The entry that names it, for error messages and for its ``args``."""
+    setting: int | None = None
+    """Its weight or priority."""
+
+
+@attrs.frozen
+class ChainConfig:
+    """A profile's changes to one chain."""
+
+    enabled: tuple[PluginRef, ...] = ()
+    disabled: tuple[PluginRef, ...] = ()
+
+
+@attrs.frozen
+class ProfileConfig:
+    """The plugins for the bindings of one scheduler name."""
+
+    scheduler_name: str = DEFAULT_SCHEDULER
+    chains: Mapping[str, ChainConfig] = EMPTY
+    plugin_config: tuple[PluginRef, ...] = ()
+
+
+@attrs.frozen
+class Configuration:
+    """The whole file."""
+
+    profiles: tuple[ProfileConfig, ...] = ()
+    """Empty when none is configured, so that the default one serves every name."""
+
+    @classmethod
+    def read(cls, manifest: Manifest) -> Configuration:
+        """Read it strictly: a key that is ignored would be a silent change of behaviour."""
+        try:
+            manifest.choice("apiVersion", (API_VERSION,))
+            manifest.choice("kind", (KIND,))
+            _only(manifest, ("apiVersion", "kind", "metadata", "profiles"))
+            entries = manifest.children("profiles")
+            profiles = [_read_profile(entry) for entry in entries]
+            _unique([profile.scheduler_name for profile in profiles], entries, "schedulerName")
+        except InputError as error:
+            raise ConfigError(str(error)) from None
+        return cls(tuple(profiles))
+
+
+def _read_profile(fields: Fields) -> ProfileConfig:
+    _only(fields, ("schedulerName", "plugins", "pluginConfig"))
+    plugins = fields.child("plugins")
+    _only(plugins, CHAINS)
+    return ProfileConfig(
+        fields.text("schedulerName", DEFAULT_SCHEDULER),
+        {name: _read_chain(plugins.child(name), CHAINS[name].setting) for name in plugins.raw},
+        _read_refs(fields, "pluginConfig", "args"),
+    )
+
+
+def _read_chain(fields: Fields, setting: str) -> ChainConfig:
+    _only(fields, ("enabled", "disabled"))
+    return ChainConfig(_read_refs(fields, "enabled", setting), _read_refs(fields, "disabled", ""))
+
+
+def _read_refs(fields: Fields, key: str, extra_key: str) -> tuple[PluginRef, ...]:
+    entries = fields.children(key)
+    refs = []
+    for entry in entries:
+        _only(entry, ("name", extra_key) if extra_key else ("name",))
+        setting = entry.integer("weight", None, low=0, high=_MAX_SETTING)
+        setting = entry.integer("priority", setting, low=-_MAX_SETTING, high=_MAX_SETTING)
+        refs.append(PluginRef(entry.required_text("name"), entry, setting))
+    _unique([ref.name for ref in refs], entries, "name")
+    return tuple(refs)
+
+
+def _only(fields: Fields, known: Collection[str]) -> None:
+    if unknown := fields.unknown_keys(known):
+        raise fields.error(*unknown[0])
+
+
+def _unique(names: list[str], entries: list[Fields], key: str) -> None:
+    for index, name in enumerate(names):
+        if name in names[:index]:
+            raise entries[index].error(key, f"{brief(name)} is listed twice")

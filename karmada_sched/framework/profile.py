@@ -1,0 +1,116 @@
+"""A profile's plugins in order, and how one of them is called."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import attrs
+
+from karmada_sched.errors import KarmadaSchedError, PluginError, describe
+from karmada_sched.model.deadline import Deadline
+
+_Answer = TypeVar("_Answer")
+
+
+@attrs.frozen
+class Link:
+    """One plugin's implementation of one hook."""
+
+    plugin: str
+    hook: str
+    function: Callable[..., object]
+    argument_names: tuple[str, ...]
+    setting: int = 1
+    """Its weight or priority."""
+
+
+@attrs.frozen(eq=False)
+class Profile:
+    """The ordered chains for one scheduler name."""
+
+    name: str
+    links: Mapping[str, Sequence[Link]]
+    """By hook name."""
+    chains: Mapping[str, Sequence[str]]
+    """Plugin names by chain name."""
+
+
+class BadAnswerError(KarmadaSchedError):
+    """A plugin's answer breaks its hook's contract."""
+
+
+class Timing(NamedTuple):
+    """One call of a plugin."""
+
+    plugin: str
+    hook: str
+    seconds: float
+    failed: bool
+
+
+@attrs.define
+class Run:
+    """Calls plugins for one decision or estimate, and keeps their warnings and times."""
+
+    profile: Profile
+    timeout: float = 3.0
+    """Seconds that each plugin gets."""
+    deadline: Deadline = attrs.field(factory=Deadline)
+    """When the whole run's caller stops waiting."""
+    warnings: list[str] = attrs.field(factory=list)
+    timings: list[Timing] = attrs.field(factory=list)
+
+    def warn(self, warning: str) -> None:
+        """Add a warning, once."""
+        if warning not in self.warnings:
+            self.warnings.append(str(warning))
+
+    def until(self, deadline: Deadline) -> Run:
+        """The same run, for work that must end by `deadline`."""
+        return attrs.evolve(self, deadline=deadline)
+
+    def call(
+        self, link: Link, check: Callable[[Any], _Answer], **arguments: object
+    ) -> _Answer | None:
+        """Call one plugin, and pass its answer, unless that is ``None``, through `check`.
+
+        :raises PluginError: If the plugin or `check` raises.
+        """
+        if "deadline" in link.argument_names:
+            arguments["deadline"] = self.deadline.within(self.timeout)
+        arguments["warn"] = self.warn
+        started, failed = time.perf_counter(), True
+        try:
+            answer = link.function(*[arguments[name] for name in link.argument_names])
+            checked = None if answer is None else check(answer)
+            failed = False
+        except PluginError:
+            raise  # from a plugin that this one called, which is the one to name
+        except (Exception, SystemExit) as error:
+            raise PluginError(link.plugin, link.hook, describe(error)) from error
+        finally:
+            self.timings.append(
+                Timing(link.plugin, link.hook, time.perf_counter() - started, failed)
+            )
+        return checked
+
+    def ask_all(
+        self, hook: str, check: Callable[[Any], _Answer], **arguments: object
+    ) -> list[tuple[Link, _Answer]]:
+        """The answers of all the plugins that have one."""
+        return [
+            (link, answer)
+            for link in self.profile.links[hook]
+            if (answer := self.call(link, check, **arguments)) is not None
+        ]
+
+    def ask_first(
+        self, hook: str, check: Callable[[Any], _Answer], **arguments: object
+    ) -> tuple[Link, _Answer] | None:
+        """The answer of the first plugin that has one."""
+        for link in self.profile.links[hook]:
+            if (answer := self.call(link, check, **arguments)) is not None:
+                return link, answer
+        return None

@@ -1,0 +1,275 @@
+"""Every hook. Each docstring is its contract.
+
+A plugin names only the arguments that it wants, so hooks can gain arguments. Any hook of a
+chain may also take:
+
+- ``deadline``: a `Deadline`. Nothing interrupts a plugin, so pass ``deadline.remaining()`` to
+  network calls and call ``deadline.check()`` in long loops.
+- ``warn``: call it with a sentence to add a warning to the result.
+
+``None`` always means "no opinion". Raise only for a fault.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from karmada_sched.estimation.node_columns import NodeColumns
+    from karmada_sched.estimation.packing import Packing, PackingProblem
+    from karmada_sched.model.answers import (
+        Constraint,
+        Estimate,
+        EstimateColumn,
+        MemberCap,
+        NodeLimits,
+        NodeUsage,
+        Refusal,
+        Rejection,
+    )
+    from karmada_sched.model.binding import Binding, ObjectReference
+    from karmada_sched.model.cluster_columns import ClusterColumns
+    from karmada_sched.model.columns import IntArray
+    from karmada_sched.model.deadline import Deadline
+    from karmada_sched.model.fields import Manifest, Warn
+    from karmada_sched.model.placement import ClusterAffinity
+    from karmada_sched.model.projection import FieldNeeds
+    from karmada_sched.model.reservation import Reservation
+    from karmada_sched.model.resource_quota import ResourceQuota
+    from karmada_sched.model.workload import Demand, ReplicaRequest, Workload
+    from karmada_sched.scheduling.bindings import Bindings
+    from karmada_sched.scheduling.candidates import Candidates
+    from karmada_sched.scheduling.members import Members
+    from karmada_sched.scheduling.reservations import Reservations
+
+PROJECT = "karmada_sched"
+
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+"""Marks a method or function as the implementation of the hook with the same name."""
+
+
+@hookspec
+def start_plugin() -> None:
+    """Open connections or start threads. Called once, before any other hook.
+
+    An exception stops start-up.
+    """
+
+
+@hookspec
+def close_plugin() -> None:
+    """Release what `start_plugin` took. Called once, after the last use of the plugin."""
+
+
+@hookspec
+def declare_fields() -> FieldNeeds | None:
+    """Name the node and pod fields that this plugin reads, so that members keep them.
+
+    Called once, before any member is read.
+    """
+
+
+@hookspec
+def interpret_workload(manifest: Manifest, deadline: Deadline, warn: Warn) -> Workload | None:
+    """Say which pods a manifest will run. The first plugin to answer wins.
+
+    Return ``None`` for kinds that are not yours. An `InputError`, which `manifest` raises for
+    a field of the wrong type, is reported as bad input and not as the plugin's fault.
+    """
+
+
+@hookspec
+def filter_clusters(
+    binding: Binding,
+    clusters: ClusterColumns,
+    affinity: ClusterAffinity | None,
+    bindings: Bindings,
+    reservations: Reservations,
+    deadline: Deadline,
+    warn: Warn,
+) -> Mapping[str, str] | Refusal | Iterable[Refusal] | None:
+    """Refuse clusters: as reasons by cluster name, or as masks. Any refusal drops a cluster.
+
+    Called once for each ordered affinity that is tried.
+
+    :param affinity: The binding's affinity, or the ordered one being tried.
+    :param bindings: The other bindings, and where they are.
+    """
+
+
+@hookspec
+def estimate_capacity(
+    demand: Demand,
+    clusters: ClusterColumns,
+    members: Members,
+    lower: Callable[[], Mapping[str, Estimate]],
+    reservations: Reservations,
+    deadline: Deadline,
+    warn: Warn,
+) -> Mapping[str, int | Estimate | Exception | None] | EstimateColumn | None:
+    """Say how many more units of `demand` fit on each cluster.
+
+    For each cluster the highest priority that answers wins, and equal priorities take their
+    minimum. A cluster that is left out, ``None`` or an exception goes on to the lower
+    priorities; so do all of them if the hook raises. Failures show in the result.
+
+    :param clusters: Those that no higher priority has answered.
+    :param members: The nodes and estimator servers of the clusters that have them.
+    :param lower: Call it for the lower priorities' answers, to adjust them. Reservations are
+        already taken off those, and so are not taken off yours again.
+    """
+
+
+@hookspec
+def count_stuck_replicas(
+    resource: ObjectReference,
+    clusters: ClusterColumns,
+    threshold: float,
+    members: Members,
+    deadline: Deadline,
+    warn: Warn,
+) -> Mapping[str, int | Exception | None] | None:
+    """Say how many replicas of `resource` have been unschedulable on each cluster.
+
+    Part of the estimator chain: answers combine as for `estimate_capacity`.
+
+    :param threshold: Count only those that have waited longer than this many seconds.
+    """
+
+
+@hookspec
+def score_clusters(
+    binding: Binding,
+    clusters: ClusterColumns,
+    free: IntArray,
+    bindings: Bindings,
+    reservations: Reservations,
+    deadline: Deadline,
+    warn: Warn,
+) -> Mapping[str, float] | IntArray | None:
+    """Score clusters from 0 to 100, by name or as a column. Those left out score 0.
+
+    Scores are multiplied by their configured weights and added up.
+
+    :param clusters: Those that passed the filters.
+    :param free: How many more replicas or sets fit on each.
+    """
+
+
+@hookspec
+def select_clusters(
+    binding: Binding,
+    candidates: Candidates,
+    assign: Callable[[Candidates], Mapping[str, int] | Rejection],
+    reservations: Reservations,
+    deadline: Deadline,
+    warn: Warn,
+) -> Candidates | Sequence[str] | Rejection | None:
+    """Choose the clusters that may get the workload. The first plugin to answer wins.
+
+    :param candidates: The clusters that passed the filters, best first.
+    :param assign: Runs the assign chain on a trial selection, to see what would come of it.
+    """
+
+
+@hookspec
+def assign_replicas(
+    binding: Binding,
+    candidates: Candidates,
+    reservations: Reservations,
+    deadline: Deadline,
+    warn: Warn,
+) -> Mapping[str, int] | Rejection | None:
+    """Give replicas to the selected clusters, by name. The first plugin to answer wins.
+
+    If ``binding.is_divided`` the counts must add up to ``binding.replicas``. Otherwise each
+    cluster that is to get a copy has the count ``binding.replicas``, which may be 0.
+    It may be called several times for one decision, so it must change nothing.
+    """
+
+
+@hookspec
+def check_quota(
+    binding: Binding,
+    previous: Binding | None,
+    bindings: Bindings,
+    reservations: Reservations,
+    deadline: Deadline,
+    warn: Warn,
+) -> Rejection | None:
+    """Refuse a placement that a quota forbids. Any refusal keeps the old placement.
+
+    :param binding: The binding with its new `targets`.
+    :param previous: The binding as it is stored.
+    :param bindings: All bindings as they are stored.
+    """
+
+
+@hookspec
+def filter_nodes(
+    request: ReplicaRequest,
+    nodes: NodeColumns,
+    demand: Demand,
+    deadline: Deadline,
+    warn: Warn,
+) -> Mapping[str, str] | Refusal | Iterable[Refusal] | None:
+    """Refuse nodes for one kind of pod: as masks, or as reasons by node name.
+
+    Called once for each component of an estimate. Any refusal drops a node.
+    """
+
+
+@hookspec
+def limit_nodes(
+    request: ReplicaRequest,
+    nodes: NodeColumns,
+    demand: Demand,
+    deadline: Deadline,
+    warn: Warn,
+) -> NodeUsage | NodeLimits | None:
+    """Say what one replica consumes, or how many more each node can take.
+
+    Called once for each component of an estimate. For each node the lowest answer wins, and
+    a full node is a zero. Components share one plugin's `NodeLimits` in proportion: where it
+    allows 4 of one kind or 2 of another, 2 of the first leave room for 1 of the second.
+    """
+
+
+@hookspec
+def constrain_pods(
+    demand: Demand, nodes: NodeColumns, deadline: Deadline, warn: Warn
+) -> Constraint | None:
+    """Give packers the rules that hold between pods. All constraints must allow a node.
+
+    Called once for each packing attempt, so return fresh state each time. Return ``None``
+    whenever you can: with any constraint, pods are placed one at a time.
+    """
+
+
+@hookspec
+def pack_sets(problem: PackingProblem, deadline: Deadline, warn: Warn) -> Packing | None:
+    """Place as many whole sets as fit, up to ``problem.limit``. The first to answer wins.
+
+    Place pods through ``problem.start()``, which knows the limits and the constraints. The
+    placement is checked against the nodes' room.
+    """
+
+
+@hookspec
+def cap_member(
+    demand: Demand,
+    quotas: Sequence[ResourceQuota],
+    reserved: Sequence[Reservation],
+    nodes: NodeColumns,
+    deadline: Deadline,
+    warn: Warn,
+) -> MemberCap | None:
+    """Cap a member's count, whatever its nodes can take. The lowest cap wins.
+
+    :param quotas: The member's ResourceQuotas in the demand's namespace.
+    :param reserved: What is on its way to this member, in any namespace.
+    """

@@ -1,0 +1,1 @@
+"""The library interface: inputs of any form in, decisions and estimates out."""

@@ -1,0 +1,198 @@
+"""`Scheduler`, and the two functions that use one for a single call."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import attrs
+
+from karmada_sched.errors import InputError, brief, suggest
+from karmada_sched.estimation.member import LocalMember
+from karmada_sched.framework.gates import Gates
+from karmada_sched.framework.registry import PluginInfo, Registry
+from karmada_sched.library.sources import Source, flatten, read_configuration
+from karmada_sched.manifests.detector import Detector, Subject
+from karmada_sched.manifests.inventory import Inventory
+from karmada_sched.manifests.member_dump import load_member
+from karmada_sched.manifests.reader import Progress, Reader
+from karmada_sched.model.cluster import Cluster
+from karmada_sched.model.cluster_columns import ClusterColumns
+from karmada_sched.model.fields import Warn
+from karmada_sched.scheduling.batch import schedule_batch
+from karmada_sched.scheduling.decision import Decision, Reason
+from karmada_sched.scheduling.estimates import ClusterEstimate
+from karmada_sched.scheduling.estimators import estimate_capacity
+from karmada_sched.scheduling.pipeline import Pipeline
+from karmada_sched.scheduling.reservations import Reservations
+
+_log = logging.getLogger("karmada_sched")
+
+
+class Scheduler:
+    """Plugins and members, set up once for any number of calls. It writes to no cluster.
+
+    Wherever objects are wanted, give a path (a file, a folder, or ``-``), a dict, an object of
+    the `kubernetes` client, or a list of these. Close it, or use it in a ``with`` block.
+
+    :param members: For each cluster name, its Nodes, Pods and ResourceQuotas.
+    :param config: A SchedulerConfiguration.
+    :param plugins: Plugin instances, classes, or paths of Python files.
+    :param enable: Plugins to switch on or off, as ``--plugins`` takes them: ``*,-Name``.
+    :param packing: The packer to ask first.
+    :param feature_gates: Karmada's gates, which are on unless they are turned off here.
+    :param timeout: Seconds that each plugin gets.
+    :param keep_empty: Keep selected clusters that get no replica.
+    :param on_warning: Gets each warning about the input. By default they are logged.
+    :param on_progress: Gets a file's name, the bytes read and its size, during long reads.
+    :raises ConfigError: If the configuration or a plugin is wrong.
+    :raises InputError: If a member cannot be read.
+    """
+
+    def __init__(
+        self,
+        *,
+        members: Mapping[str, Source] | None = None,
+        config: Source | None = None,
+        plugins: Iterable[object] = (),
+        enable: str = "*",
+        packing: str | None = None,
+        feature_gates: Mapping[str, bool] | str = "",
+        timeout: float = 3.0,
+        keep_empty: bool = False,
+        on_warning: Warn | None = None,
+        on_progress: Progress | None = None,
+    ) -> None:
+        self._warn = on_warning or (lambda warning: _log.warning("%s", warning))
+        self._reader = Reader(self._warn, on_progress)
+        self._registry = Registry(
+            read_configuration(config),
+            [plugins] if isinstance(plugins, str | os.PathLike) else plugins,
+            switches=enable,
+            packing=packing,
+            gates=Gates.of(feature_gates),
+        )
+        self._pipeline = Pipeline(self._registry, timeout, keep_empty)
+        self._members: dict[str, LocalMember] = {}
+        self._stand_ins: dict[str, Cluster] = {}
+        needs = self._registry.start()
+        try:
+            for name, source in (members or {}).items():
+                table = load_member(name, flatten(source), needs, self._reader)
+                self._members[name] = LocalMember(table)
+                self._stand_ins[name] = Cluster(name, summary=table.snapshot().summary())
+        except BaseException:
+            self.close()
+            raise
+
+    def schedule(self, *sources: Source, only: str | None = None) -> list[Decision]:
+        """Place every binding, and every resource that a policy selects.
+
+        They are taken by priority and then in order, each reserving its room for the next.
+
+        :param sources: Clusters, policies, workloads and bindings.
+        :param only: Schedule just the binding with this name or ``namespace/name``.
+        :raises InputError: If an object cannot be read.
+        """
+        clusters, subjects = self._load(sources, need_policy=True)
+        chosen = {s.binding.key: s for s in (subjects if only is None else _named(only, subjects))}
+        pending, failed = [], []
+        for key, subject in chosen.items():
+            binding = subject.binding
+            if binding.suspended:
+                self._warn(f"{key}: scheduling is suspended, so it is left as it is")
+            elif subject.fault:
+                failed.append(
+                    Decision(binding, Reason.SCHEDULER_ERROR, str(subject.fault), binding.targets)
+                )
+            else:
+                pending.append(binding)
+        everyone = [subject.binding for subject in subjects]
+        decisions = schedule_batch(self._pipeline, pending, everyone, clusters, self._members)
+        return [
+            attrs.evolve(each, warnings=(*chosen[each.binding.key].warnings, *each.warnings))
+            for each in (*decisions, *failed)
+        ]
+
+    def estimate(self, *sources: Source) -> list[ClusterEstimate]:
+        """Count how many replicas, or whole sets, of each workload fit on each cluster.
+
+        It needs no policy, runs no cluster filter, and reserves nothing.
+
+        :raises InputError: If an object cannot be read.
+        :raises PluginError: If a plugin other than an estimator is at fault.
+        """
+        clusters, subjects = self._load(sources, need_policy=False)
+        found = []
+        for subject in subjects:
+            binding = subject.binding
+            if subject.fault:
+                raise subject.fault
+            if demand := binding.demand:
+                run = self._pipeline.run_for(binding.scheduler_name)
+                estimates = estimate_capacity(run, demand, clusters, self._members, Reservations())
+                found += [
+                    estimates.report(row, binding.resource, demand.unit)
+                    for row in range(len(clusters))
+                ]
+                for warning in (*subject.warnings, *run.warnings):
+                    self._warn(f"{binding.resource}: {warning}")
+        return found
+
+    def describe_plugins(self) -> list[PluginInfo]:
+        """Every known plugin, with the chains that it implements and where it is enabled."""
+        return self._registry.describe_plugins()
+
+    def close(self) -> None:
+        """Close the plugins."""
+        self._registry.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _load(self, sources: Source, *, need_policy: bool) -> tuple[ClusterColumns, list[Subject]]:
+        inventory = Inventory.of(self._reader.read(flatten(sources)))
+        clusters = {cluster.name: cluster for cluster in inventory.clusters}
+        for name in self._members:
+            if clusters and name not in clusters:
+                self._warn(
+                    f"member {name} has no Cluster object, so it stands for one more cluster"
+                )
+        if not clusters and not self._members:
+            raise InputError("there is no cluster: give Cluster objects, or members with --member")
+        if not inventory.subjects:
+            raise InputError("there is no workload or binding in the input")
+        detector = Detector(
+            inventory, self._pipeline.run_for, "PolicyPreemption" in self._registry.gates
+        )
+        return ClusterColumns((self._stand_ins | clusters).values()), detector.subjects(
+            need_policy=need_policy
+        )
+
+
+def _named(name: str, subjects: list[Subject]) -> list[Subject]:
+    found = [each for each in subjects if each.binding.key == name]
+    found = found or [each for each in subjects if each.binding.name == name]
+    if len(found) > 1:
+        raise InputError(f"several bindings are named {brief(name)}; give it as namespace/name")
+    if not found:
+        names = [each.binding.key if "/" in name else each.binding.name for each in subjects]
+        raise InputError(f"no binding is named {brief(name)}{suggest(name, names)}")
+    return found
+
+
+def schedule(*sources: Source, only: str | None = None, **options: Any) -> list[Decision]:
+    """`Scheduler.schedule` in one call. `options` are those of `Scheduler`."""
+    with Scheduler(**options) as scheduler:
+        return scheduler.schedule(*sources, only=only)
+
+
+def estimate(*sources: Source, **options: Any) -> list[ClusterEstimate]:
+    """`Scheduler.estimate` in one call. `options` are those of `Scheduler`."""
+    with Scheduler(**options) as scheduler:
+        return scheduler.estimate(*sources)

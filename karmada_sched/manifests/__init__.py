@@ -1,0 +1,1 @@
+"""From files to model values, and from policies and workloads to bindings."""

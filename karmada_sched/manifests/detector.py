@@ -1,0 +1,138 @@
+"""From the inventory to bindings, as Karmada's resource detector would make them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+
+from karmada_sched.errors import InputError, PluginError
+from karmada_sched.framework.checks import check_type
+from karmada_sched.framework.profile import Run
+from karmada_sched.manifests.binder import binding_name, build_binding
+from karmada_sched.manifests.inventory import Inventory, is_binding
+from karmada_sched.manifests.policies import Policy, claiming_policy
+from karmada_sched.model.binding import DEFAULT_SCHEDULER, Binding, ObjectReference, qualified
+from karmada_sched.model.fields import EMPTY, Manifest
+from karmada_sched.model.workload import Workload
+
+_RESERVED_NAMESPACES = ("karmada-system", "karmada-cluster")
+_RESERVED_PREFIXES = ("karmada-es-", "kube-")
+
+
+@attrs.frozen
+class Subject:
+    """A binding to decide on."""
+
+    binding: Binding
+    warnings: tuple[str, ...] = ()
+    fault: PluginError | None = None
+    """An interpreter's failure, which leaves the binding without sizes."""
+
+
+@attrs.frozen
+class Detector:
+    """Matches resources with policies and interprets them."""
+
+    inventory: Inventory
+    run_for: Callable[[str], Run]
+    preemption: bool = True
+
+    def subjects(self, *, need_policy: bool) -> list[Subject]:
+        """The bindings, in input order. A resource updates its binding if both are given."""
+        given = {str(ref): each for ref, each in self.inventory.subjects if is_binding(each)}
+        subjects: dict[str, Subject] = {}
+        owners: dict[str, ObjectReference] = {}
+        for resource, manifest in self.inventory.subjects:
+            if is_binding(manifest):
+                if str(resource) not in subjects:
+                    subjects[str(resource)] = Subject(Binding.read(manifest))
+                continue
+            key = qualified(resource.namespace, binding_name(resource))
+            if subject := self._detect(resource, manifest, given.get(key), need_policy):
+                if (owner := owners.setdefault(key, resource)) is not resource:
+                    raise manifest.error(
+                        "", f"its binding would be {key}, as for the {owner.api_version} one"
+                    )
+                subjects[key] = subject
+        return list(subjects.values())
+
+    def _detect(
+        self,
+        resource: ObjectReference,
+        manifest: Manifest,
+        existing: Manifest | None,
+        need_policy: bool,
+    ) -> Subject | None:
+        annotations = (existing or manifest).child("metadata").text_map("annotations")
+        policy = claiming_policy(
+            self.inventory.policies,
+            resource,
+            manifest.labels,
+            annotations,
+            preemption=self.preemption,
+        )
+        run = self.run_for(_scheduler_name(policy))
+        fault = None
+        try:
+            workload = _interpret(run, manifest)
+        except PluginError as error:
+            workload, fault = Workload(), error
+        if need_policy and (problem := _why_not_propagated(resource, policy)):
+            if policy or fault or workload != Workload():
+                manifest.warn("", problem)
+            return None
+        old = existing.raw if existing else EMPTY
+        built = build_binding(manifest, resource, workload, policy, old, self.inventory.priorities)
+        return Subject(Binding.read(built, workload), tuple(run.warnings), fault)
+
+
+def _scheduler_name(policy: Policy | None) -> str:
+    return (
+        policy.manifest.child("spec").text("schedulerName", DEFAULT_SCHEDULER)
+        if policy
+        else DEFAULT_SCHEDULER
+    )
+
+
+def _why_not_propagated(resource: ObjectReference, policy: Policy | None) -> str:
+    is_namespace = (resource.api_version, resource.kind) == ("v1", "Namespace")
+    namespace = resource.name if is_namespace else resource.namespace
+    if namespace in _RESERVED_NAMESPACES or namespace.startswith(_RESERVED_PREFIXES):
+        return f"Karmada never propagates from the namespace {namespace}, so it is not scheduled"
+    return "" if policy else "no policy selects it, so it is not scheduled"
+
+
+def _interpret(run: Run, manifest: Manifest) -> Workload:
+    try:
+        answer = run.ask_first(
+            "interpret_workload", lambda a: check_type(a, Workload), manifest=manifest
+        )
+    except PluginError as error:
+        if not isinstance(cause := error.__cause__, InputError):
+            raise
+        located = str(cause).startswith(str(manifest.error("", "")))
+        raise (cause if located else manifest.error("", str(cause))) from None
+    if answer:
+        return answer[1]
+    if _holds_pod_template(manifest.raw.get("spec")):
+        manifest.warn(
+            "",
+            "holds pod templates, but no interpreter knows this kind, so it is copied whole and "
+            "takes no room; implement the interpret_workload hook to size it",
+        )
+    return Workload()
+
+
+def _holds_pod_template(value: Any) -> bool:
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            if isinstance(value.get("containers"), list):
+                return True
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+    return False

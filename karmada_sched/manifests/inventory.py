@@ -1,0 +1,127 @@
+"""Sorts the objects of the input by what they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import attrs
+
+from karmada_sched.errors import suggest
+from karmada_sched.manifests.policies import Policy
+from karmada_sched.model.binding import ObjectReference
+from karmada_sched.model.cluster import Cluster
+from karmada_sched.model.fields import Manifest
+
+_CLUSTER_SCOPED = frozenset(
+    """APIService CSIDriver CSINode CertificateSigningRequest ClusterOverridePolicy
+    ClusterPropagationPolicy ClusterResourceBinding ClusterRole ClusterRoleBinding
+    CustomResourceDefinition DeviceClass FlowSchema GatewayClass IngressClass
+    MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass
+    PriorityLevelConfiguration RuntimeClass StorageClass ValidatingAdmissionPolicy
+    ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment""".split()
+)
+_GROUP_OF_KIND = {
+    "Cluster": "cluster.karmada.io",
+    "PropagationPolicy": "policy.karmada.io",
+    "ClusterPropagationPolicy": "policy.karmada.io",
+    "FederatedResourceQuota": "policy.karmada.io",
+    "OverridePolicy": "policy.karmada.io",
+    "ClusterOverridePolicy": "policy.karmada.io",
+    "ResourceBinding": "work.karmada.io",
+    "ClusterResourceBinding": "work.karmada.io",
+    "Work": "work.karmada.io",
+}
+BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
+
+
+@attrs.define
+class Inventory:
+    """Everything that was given with ``-f``."""
+
+    clusters: list[Cluster] = attrs.field(factory=list)
+    policies: list[Policy] = attrs.field(factory=list)
+    subjects: list[tuple[ObjectReference, Manifest]] = attrs.field(factory=list)
+    """Bindings, and resources that may get one, in the order given."""
+    priorities: dict[str, int] = attrs.field(factory=dict)
+    """The value of each PriorityClass."""
+
+    @classmethod
+    def of(cls, manifests: Iterable[Manifest]) -> Inventory:
+        """Sort objects. One that is given twice counts once, in its later form."""
+        inventory = cls()
+        for reference, manifest in _distinct(manifests):
+            inventory._add(reference, manifest)
+        return inventory
+
+    def _add(self, reference: ObjectReference, manifest: Manifest) -> None:
+        kind, group = manifest.kind, manifest.group
+        if _GROUP_OF_KIND.get(kind) != group:
+            _warn_if_misspelt(manifest)
+            if (group, kind) == ("scheduling.k8s.io", "PriorityClass"):
+                self.priorities[manifest.name] = manifest.integer("value", 0)
+            self.subjects.append((reference, manifest))
+        elif kind == "Cluster":
+            self.clusters.append(Cluster.read(manifest))
+        elif kind.endswith("PropagationPolicy"):
+            self.policies.append(Policy.read(manifest))
+        elif kind in BINDING_KINDS:
+            if not manifest.api_version.endswith("/v1alpha2"):
+                raise manifest.error("apiVersion", "only work.karmada.io/v1alpha2 is supported")
+            self.subjects.append((reference, manifest))
+
+
+def is_binding(manifest: Manifest) -> bool:
+    """Whether it is one of Karmada's two kinds of binding."""
+    return manifest.kind in BINDING_KINDS and manifest.group == "work.karmada.io"
+
+
+def _warn_if_misspelt(manifest: Manifest) -> None:
+    kinds = [kind for kind, group in _GROUP_OF_KIND.items() if group == manifest.group]
+    if kinds:
+        manifest.warn("kind", f"is not a kind that scheduling uses{suggest(manifest.kind, kinds)}")
+    elif manifest.kind in _GROUP_OF_KIND and "karmada" in manifest.api_version:
+        manifest.warn("apiVersion", f"is not in the group {_GROUP_OF_KIND[manifest.kind]}")
+
+
+def _distinct(manifests: Iterable[Manifest]) -> Iterable[tuple[ObjectReference, Manifest]]:
+    objects = []
+    for manifest in manifests:
+        manifest.required_text("apiVersion")
+        if (manifest.group, manifest.kind) == ("", "Node"):
+            raise manifest.error("", "is part of a member's dump; give it with --member NAME=PATH")
+        if manifest.group not in ("kustomize.config.k8s.io", "karmada-sched"):
+            objects.append(manifest)
+        else:
+            manifest.warn("", "is no resource, and is passed over")
+    scoped = {
+        (each.child("spec").text("group"), each.at("spec.names").text("kind"))
+        for each in objects
+        if each.kind == "CustomResourceDefinition" and each.child("spec").text("scope") == "Cluster"
+    } | {("cluster.karmada.io", "Cluster")}
+    found: dict[tuple[str, str, str], tuple[ObjectReference, Manifest]] = {}
+    for given in objects:
+        manifest = _named(given, len(found))
+        is_global = manifest.kind in _CLUSTER_SCOPED or (manifest.group, manifest.kind) in scoped
+        reference = ObjectReference(
+            manifest.api_version,
+            manifest.kind,
+            manifest.name,
+            "" if is_global else manifest.namespace,
+            manifest.child("metadata").text("uid"),
+        )
+        key = (manifest.group, manifest.kind, str(reference))
+        if key in found and found[key][1].raw != manifest.raw:
+            earlier = found[key][1].source or "the input"
+            manifest.warn("", f"is given twice, differing from {earlier}; the later one counts")
+        found[key] = reference, manifest
+    return found.values()
+
+
+def _named(manifest: Manifest, position: int) -> Manifest:
+    """Give a ``generateName`` object a name, as the API server would, but a repeatable one."""
+    metadata = manifest.child("metadata")
+    if metadata.text("name") or not (prefix := metadata.text("generateName")):
+        return manifest
+    return manifest.replace(
+        {**manifest.raw, "metadata": {**metadata.raw, "name": f"{prefix}{position:05}"}}
+    )

@@ -1,0 +1,175 @@
+"""The one reader: from files, folders, standard input and dicts to Kubernetes objects."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import attrs
+
+from karmada_sched.errors import InputError, brief
+from karmada_sched.manifests.json_reader import JsonReader, JsonSyntaxError
+from karmada_sched.manifests.limits import MAX_DEPTH, MAX_FILE_BYTES, too_deep
+from karmada_sched.manifests.stream import Document, Item, Part
+from karmada_sched.manifests.text import Text
+from karmada_sched.manifests.yaml_reader import YamlReader
+from karmada_sched.model.fields import Json, Manifest, Warn, ignore
+from karmada_sched.model.projection import FieldTree
+
+FileOrObject = str | os.PathLike[str] | Json
+Progress = Callable[[str, int, int | None], None]
+"""Takes a file's name, the bytes read so far and, if known, its size."""
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@attrs.frozen
+class Reader:
+    """Reads sources one object at a time."""
+
+    warn: Warn = ignore
+    progress: Progress | None = None
+    wanted: FieldTree | None = None
+    """If given, other fields may be left out."""
+
+    def read(self, sources: Iterable[FileOrObject]) -> Iterator[Manifest]:
+        """Every object of every source, with lists opened. ``-`` is standard input."""
+        for source in sources:
+            if isinstance(source, Mapping):
+                yield from self._objects([Document(_plain(source, 0))], "")
+            elif source == "-":
+                yield from self._objects(self._parts(sys.stdin.buffer, "<stdin>", None), "<stdin>")
+            else:
+                for path in self._files(Path(source)):
+                    yield from self._read_file(path)
+
+    def _files(self, path: Path) -> list[Path]:
+        with _blamed_on(str(path)):
+            if not path.is_dir():
+                return [path]
+            entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+            for folder in filter(Path.is_dir, entries):
+                if any(entry.suffix.lower() in _SUFFIXES for entry in folder.glob("*")):
+                    self.warn(f"{folder}: folders inside a folder are not read")
+            files = [
+                each for each in entries if each.suffix.lower() in _SUFFIXES and not each.is_dir()
+            ]
+            if not files:
+                raise InputError("has no .yaml, .yml or .json file")
+            return files
+
+    def _read_file(self, path: Path) -> Iterator[Manifest]:
+        with _blamed_on(str(path)):
+            size = path.stat().st_size
+            if size > MAX_FILE_BYTES:
+                raise InputError(f"is larger than {MAX_FILE_BYTES // 2**30} GiB")
+            stream = path.open("rb")
+        with stream:
+            yield from self._objects(self._parts(stream, str(path), size or None), str(path))
+
+    def _parts(self, stream: IO[bytes], name: str, size: int | None) -> Iterator[Part]:
+        def on_read(done: int) -> None:
+            if self.progress:
+                self.progress(name, done, size)
+
+        with _blamed_on(name):
+            text = Text(stream, on_read)
+            if not text.head.lstrip().startswith(("{", "[")):
+                yield from YamlReader(text)
+            elif text.is_whole:
+                yield from _json_or_flow_yaml(text)
+            else:
+                yield from JsonReader(text, self.wanted)
+
+    def _objects(self, parts: Iterable[Part], source: str) -> Iterator[Manifest]:
+        waiting: list[Item] = []  # items without a kind, of a list whose kind comes after them
+        for part in parts:
+            if isinstance(part, Item):
+                if _is_single_object(part.value):
+                    yield Manifest(part.value, source, self.warn)
+                elif "kind" in part.head or (
+                    isinstance(part.value, dict) and part.value.get("kind")
+                ):
+                    yield from self._open(part.value, part.head, source)
+                else:
+                    waiting.append(part)
+            elif part.is_list:
+                head = Manifest(part.value, source)
+                if not head.kind.endswith("List"):
+                    problem = (
+                        f"has items, but is a {head.kind}" if head.kind else "the list has no kind"
+                    )
+                    raise InputError(f"{source}: {problem}; is the file truncated?")
+                for item in waiting:
+                    yield from self._open(item.value, item.head, source)
+                waiting.clear()
+                self._warn_if_partial(head)
+            else:
+                yield from self._open(part.value, {}, source)
+
+    def _open(self, value: Any, head: Json, source: str) -> Iterator[Manifest]:
+        if value is None or value == {}:
+            return
+        if not isinstance(value, dict):
+            raise Manifest({}, source).error(
+                "", f"expected a Kubernetes object, got {brief(value)}"
+            )
+        if not value.get("kind") and (kind := Manifest(head, source).kind.removesuffix("List")):
+            value = value | {
+                "apiVersion": value.get("apiVersion") or head.get("apiVersion"),
+                "kind": kind,
+            }
+        manifest = Manifest(value, source, self.warn)
+        kind = manifest.required_text("kind")
+        if kind.endswith("List") and ("items" in value or kind == "List"):
+            for item in manifest.children("items"):
+                yield from self._open(item.raw, value, source)
+            self._warn_if_partial(manifest)
+        else:
+            yield manifest
+
+    def _warn_if_partial(self, head: Manifest) -> None:
+        if head.child("metadata").text("continue"):
+            self.warn(f"{head.source or head.kind}: this is one page of a longer list")
+
+
+def _is_single_object(value: Any) -> bool:
+    kind = value.get("kind") if isinstance(value, dict) else None
+    return isinstance(kind, str) and kind != "" and not kind.endswith("List")
+
+
+def _json_or_flow_yaml(text: Text) -> list[Part]:
+    try:
+        return list(JsonReader(text))
+    except JsonSyntaxError as json_error:
+        text.rewind()
+        try:
+            return list(YamlReader(text))
+        except InputError as yaml_error:
+            looks_like_json = text.head.lstrip(" \t\r\n[{").startswith('"')
+            raise (json_error if looks_like_json else yaml_error) from None
+
+
+def _plain(value: Any, depth: int) -> Any:
+    """A private copy of a caller's object, in the types that files give."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"an object {too_deep()}")
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each, depth + 1) for each in value]
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+@contextlib.contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}") from None

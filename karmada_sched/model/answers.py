@@ -1,0 +1,106 @@
+"""What plugins answer with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import attrs
+
+from karmada_sched.model.columns import BoolArray, IntArray
+from karmada_sched.model.fields import EMPTY
+
+
+@attrs.frozen(eq=False)
+class Refusal:
+    """Clusters or nodes that a filter drops for one reason."""
+
+    rows: BoolArray
+    """True for each one refused."""
+    reason: str
+    """For nodes, words that follow "have": ``an untolerated taint``."""
+
+
+@attrs.frozen
+class Rejection:
+    """Why a binding cannot be placed, from a select, assign or quota plugin."""
+
+    message: str
+
+
+@attrs.frozen
+class Estimate:
+    """How many replicas or whole sets fit on one cluster."""
+
+    count: int
+    """How many more fit now."""
+    why: str | Callable[[], str] = attrs.field(default="", eq=False)
+    """What limits it. A function is called only if somebody asks."""
+    growth: int = 0
+    """How many more would fit once the cluster has grown."""
+    honours_reservations: bool = False
+    """Whether reserved room is already taken off. If not, the pipeline takes it off."""
+    upper_bound: int | None = None
+    """A count that no packing can beat, where that is known."""
+
+    @property
+    def limited_by(self) -> str:
+        """`why`, as text."""
+        return self.why if isinstance(self.why, str) else self.why()
+
+
+@attrs.frozen(eq=False)
+class EstimateColumn:
+    """Estimates for all the clusters asked about, without a Python object for each."""
+
+    counts: IntArray
+    answered: BoolArray | None = None
+    """False where there is no opinion. ``None`` means that every cluster is answered."""
+    why: Callable[[int], str] | None = None
+    """What limits the cluster at a position."""
+    honours_reservations: bool = False
+
+
+@attrs.frozen(eq=False)
+class NodeLimits:
+    """How many more replicas each node can take."""
+
+    counts: IntArray
+    reason: str = "no room under a plugin's limit"
+    """Words that follow "have": ``too few GPUs beyond the reserve``."""
+
+
+@attrs.frozen(eq=False)
+class NodeUsage:
+    """What one replica consumes on whichever node takes it."""
+
+    consumes: Mapping[str, int]
+    """Amounts by resource name."""
+    free: Mapping[str, IntArray] = EMPTY
+    """What each node has left, for resources that the plugin counts itself."""
+
+
+@attrs.frozen
+class MemberCap:
+    """The most replicas or sets that a member allows, whatever its nodes can take."""
+
+    count: int
+    source: str
+    """What sets it, as in "`source` allows 2": ``quota team-a/compute``."""
+
+
+class Constraint(Protocol):
+    """Rules between pods, with the state of one packing attempt.
+
+    Components are numbered as in the demand, and nodes as in the columns.
+    """
+
+    @property
+    def reason(self) -> str:
+        """Words that follow "have": ``a pod that uses the same host port``."""
+
+    def allowed(self, component: int) -> BoolArray:
+        """The nodes that may take one more pod of this component now."""
+
+    def place(self, component: int, node: int) -> None:
+        """Record that a pod of this component went to this node."""

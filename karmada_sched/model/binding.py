@@ -1,0 +1,172 @@
+"""ResourceBindings and ClusterResourceBindings, which are one type here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from karmada_sched.model.fields import EMPTY, Fields, Json, Manifest
+from karmada_sched.model.placement import Placement, Strategy
+from karmada_sched.model.quantity import INT32_MAX
+from karmada_sched.model.workload import Component, Demand, Workload, without_empty
+
+BINDING_API_VERSION = "work.karmada.io/v1alpha2"
+DEFAULT_SCHEDULER = "default-scheduler"
+
+
+@attrs.frozen
+class ObjectReference:
+    """Names a Kubernetes object."""
+
+    api_version: str
+    kind: str
+    name: str
+    namespace: str = ""
+    uid: str = ""
+
+    def __str__(self) -> str:
+        return qualified(self.namespace, self.name)
+
+
+def qualified(namespace: str, name: str) -> str:
+    """``namespace/name``, or the bare name of a cluster-scoped object."""
+    return f"{namespace}/{name}" if namespace else name
+
+
+@attrs.frozen
+class Target:
+    """One cluster of a placement."""
+
+    name: str
+    replicas: int = 0
+    """0 for objects that are copied whole."""
+    components: Mapping[str, int] = EMPTY
+    """Each component's replicas, for a one-cluster set."""
+
+    def to_manifest(self) -> dict[str, Any]:
+        """An entry of ``spec.clusters``."""
+        components = [{"name": name, "replicas": size} for name, size in self.components.items()]
+        return without_empty(name=self.name, replicas=self.replicas, components=components)
+
+
+@attrs.frozen
+class Binding:
+    """A workload, the rules for placing it, and where it is now."""
+
+    name: str
+    namespace: str
+    """Empty for a ClusterResourceBinding."""
+    resource: ObjectReference
+    workload: Workload = attrs.field(factory=Workload)
+    placement: Placement = attrs.field(factory=Placement)
+    targets: tuple[Target, ...] = ()
+    """Its current clusters: ``spec.clusters``."""
+    evicting_from: tuple[str, ...] = ()
+    affinity_group: str = ""
+    anti_affinity_group: str = ""
+    observed_affinity: str = ""
+    """The ordered affinity that its current placement came from."""
+    fresh: bool = False
+    """Whether a reschedule from scratch has been asked for."""
+    priority: int = 0
+    scheduler_name: str = DEFAULT_SCHEDULER
+    suspended: bool = False
+    manifest: Json = attrs.field(default=EMPTY, eq=False, repr=False)
+    """The object that it was read from."""
+    is_set: bool = attrs.field()
+    """Whether it has components that must fit together on exactly one cluster."""
+
+    @is_set.default
+    def _has_components_for_one_cluster(self) -> bool:
+        spread = self.placement.spread_by("cluster")
+        return bool(self.workload.components and spread and spread.max_groups == 1)
+
+    @classmethod
+    def read(cls, manifest: Manifest, workload: Workload | None = None) -> Binding:
+        """Read a binding. `workload`, if given, stands in for the sizes in its spec."""
+        spec, status = manifest.child("spec"), manifest.child("status")
+        namespace = "" if manifest.kind == "ClusterResourceBinding" else manifest.namespace
+        resource, groups = spec.child("resource"), spec.child("workloadAffinityGroups")
+        triggered, scheduled = spec.time("rescheduleTriggeredAt"), status.time("lastScheduledTime")
+        return cls(
+            name=manifest.name,
+            namespace=namespace,
+            resource=ObjectReference(
+                resource.text("apiVersion"),
+                resource.text("kind"),
+                resource.text("name", manifest.name),
+                resource.text("namespace", namespace),
+                resource.text("uid"),
+            ),
+            workload=workload or Workload.read(spec),
+            placement=Placement.read(spec.child("placement")),
+            targets=read_targets(spec),
+            evicting_from=tuple(
+                task.text("fromCluster") for task in spec.children("gracefulEvictionTasks")
+            ),
+            affinity_group=groups.text("affinityGroup"),
+            anti_affinity_group=groups.text("antiAffinityGroup"),
+            observed_affinity=status.text("schedulerObservingAffinityName"),
+            fresh=bool(triggered and scheduled and triggered > scheduled),
+            priority=spec.child("schedulePriority").integer(
+                "priority", 0, low=-INT32_MAX - 1, high=INT32_MAX
+            ),
+            scheduler_name=spec.text("schedulerName", DEFAULT_SCHEDULER),
+            suspended=spec.child("suspension").flag("scheduling"),
+            manifest=manifest.raw,
+        )
+
+    @property
+    def key(self) -> str:
+        """``namespace/name``, or the bare name if it is cluster-scoped."""
+        return qualified(self.namespace, self.name)
+
+    @property
+    def replicas(self) -> int:
+        """``spec.replicas``; 0 when it has components."""
+        return self.workload.replicas
+
+    @property
+    def has_replicas(self) -> bool:
+        """Whether its clusters get replica counts, and not just a copy of the object."""
+        return self.workload.replicas > 0 or self.workload.request is not None
+
+    @property
+    def is_divided(self) -> bool:
+        """Whether its clusters' replica counts add up to `replicas`."""
+        return self.has_replicas and self.placement.strategy is not Strategy.DUPLICATED
+
+    @property
+    def held(self) -> dict[str, int]:
+        """The replica count on each current cluster."""
+        return {target.name: target.replicas for target in self.targets}
+
+    @property
+    def demand(self) -> Demand | None:
+        """What estimators count for it; ``None`` if it has no pods to size."""
+        return self.workload.demand(self.resource.namespace)
+
+    def missing_on(self, target: Target) -> tuple[Component, ...]:
+        """The pods that a current cluster lacks now that components have grown."""
+        if not target.components:  # sizes were not recorded, or were pruned: take as unchanged
+            return ()
+        return tuple(
+            attrs.evolve(component, replicas=extra)
+            for component in self.workload.components
+            if (extra := component.replicas - target.components.get(component.name, 0)) > 0
+        )
+
+
+def read_targets(spec: Fields) -> tuple[Target, ...]:
+    """Read a binding's ``spec.clusters``."""
+    return tuple(
+        Target(
+            entry.required_text("name"),
+            entry.count("replicas", 0),
+            {each.text("name"): each.count("replicas", 0) for each in entry.children("components")}
+            or EMPTY,
+        )
+        for entry in spec.children("clusters")
+    )

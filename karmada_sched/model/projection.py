@@ -1,0 +1,53 @@
+"""Keeping only the fields of an object that somebody asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+
+FieldTree = dict[str, "FieldTree"]
+"""Field names to the names wanted below them. An empty tree keeps the whole value."""
+
+
+IDENTITY_PATHS = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
+
+
+def field_tree(paths: Iterable[str]) -> FieldTree:
+    """The tree of some dotted paths. Lists on the way are passed through."""
+    below: dict[str, list[str]] = {}
+    for path in paths:
+        key, _, rest = path.partition(".")
+        below.setdefault(key, []).append(rest)
+    return {key: field_tree(rests) if all(rests) else {} for key, rests in below.items()}
+
+
+def project(value: Any, tree: FieldTree) -> Any:
+    """The part of `value` that `tree` names, without the branches that end up empty."""
+    if not tree:
+        return value
+    if isinstance(value, list):
+        return [part for item in value if (part := project(item, tree))]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, below in tree.items():
+        if (part := value.get(key)) is not None and (not below or (part := project(part, below))):
+            kept[key] = part
+    return kept
+
+
+def _as_paths(paths: Iterable[str]) -> tuple[str, ...]:
+    return (paths,) if isinstance(paths, str) else tuple(paths)
+
+
+@attrs.frozen
+class FieldNeeds:
+    """Dotted paths, such as ``metadata.annotations``, to keep in `Node.fields` and `Pod.fields`."""
+
+    node: tuple[str, ...] = attrs.field(default=(), converter=_as_paths)
+    pod: tuple[str, ...] = attrs.field(default=(), converter=_as_paths)
+
+    def __or__(self, other: FieldNeeds) -> FieldNeeds:
+        return FieldNeeds(self.node + other.node, self.pod + other.pod)

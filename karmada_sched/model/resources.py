@@ -1,0 +1,44 @@
+"""Resource names, and arithmetic on lists of quantities."""
+
+from collections.abc import Mapping
+
+from karmada_sched.model.quantity import Quantity
+
+CPU = "cpu"
+MEMORY = "memory"
+PODS = "pods"
+
+ResourceList = Mapping[str, Quantity]
+
+
+def amount(resource: str, quantity: Quantity) -> int:
+    """A quantity as Kubernetes counts it on a node: cpu in millicores, the rest in units."""
+    return quantity.millis if resource == CPU else quantity.units
+
+
+def amounts(resources: ResourceList) -> dict[str, int]:
+    """The positive entries of `resources`, as nodes count them."""
+    return {name: amount(name, value) for name, value in resources.items() if value.nanos > 0}
+
+
+def add_resources(first: ResourceList, second: ResourceList, times: int = 1) -> dict[str, Quantity]:
+    """`first` plus `times` copies of `second`."""
+    total = dict(first)
+    for name, value in second.items():
+        scaled = value if times == 1 else value * times
+        total[name] = total[name] + scaled if name in total else scaled
+    return total
+
+
+def max_resources(first: ResourceList, second: ResourceList) -> dict[str, Quantity]:
+    """The larger of the two for each resource."""
+    largest = dict(first)
+    for name, value in second.items():
+        if name not in largest or value.nanos > largest[name].nanos:
+            largest[name] = value
+    return largest
+
+
+def format_resources(resources: ResourceList) -> dict[str, str]:
+    """The form that manifests use."""
+    return {name: str(value) for name, value in sorted(resources.items())}

@@ -1,0 +1,1 @@
+"""The pipeline that places a binding on clusters."""

@@ -1,0 +1,122 @@
+"""The estimator chain's answers for some clusters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from karmada_sched.errors import describe
+from karmada_sched.model.answers import Estimate
+from karmada_sched.model.binding import ObjectReference
+from karmada_sched.model.cluster_columns import ClusterColumns
+from karmada_sched.model.columns import BoolArray, IntArray
+from karmada_sched.model.workload import Unit
+
+NO_ANSWER = "no estimator has an answer"
+
+
+@attrs.frozen
+class ClusterEstimate:
+    """How much of a workload fits on one cluster, and who says so."""
+
+    workload: ObjectReference
+    cluster: str
+    unit: Unit
+    count: int
+    estimator: str
+    """The plugin whose answer counts; empty if none had one."""
+    limited_by: str
+    growth: int = 0
+    """How many more fit once the cluster has grown."""
+    upper_bound: int | None = None
+    """A count that no packing can beat, where the packer gives one."""
+    failures: tuple[str, ...] = ()
+    """Estimators that failed for this cluster, each with the cause."""
+
+    def to_json(self) -> dict[str, object]:
+        """An entry of ``karmada-sched estimate -o json``."""
+        return {
+            "workload": str(self.workload),
+            "kind": self.workload.kind,
+            "cluster": self.cluster,
+            "unit": self.unit,
+            "count": self.count,
+            "estimator": self.estimator,
+            "limitedBy": self.limited_by,
+            "growth": self.growth,
+            "upperBound": self.upper_bound,
+            "failures": list(self.failures),
+        }
+
+
+@attrs.frozen
+class Origin:
+    """The plugin behind some answers, and how to get its details for one cluster."""
+
+    plugin: str
+    details: Callable[[str], Estimate]
+
+
+class Estimates:
+    """Counts as columns. The reasons are put into words only when they are asked for."""
+
+    def __init__(self, clusters: ClusterColumns) -> None:
+        self.clusters = clusters
+        self.counts: IntArray = np.zeros(len(clusters), dtype=np.int64)
+        self.growth: IntArray = np.zeros(len(clusters), dtype=np.int64)
+        self.reserved: IntArray = np.zeros(len(clusters), dtype=np.int64)
+        """What the pipeline took off an estimator's answer."""
+        self.answered: BoolArray = np.zeros(len(clusters), dtype=bool)
+        self.origins = np.empty(len(clusters), dtype=object)
+        self.failures: dict[str, list[str]] = {}
+
+    def adopt(self, rows: IntArray, other: Estimates, other_rows: IntArray) -> None:
+        """Take the answers at `other_rows` of `other` for the clusters at `rows`."""
+        self.counts[rows] = other.counts[other_rows]
+        self.growth[rows] = other.growth[other_rows]
+        self.reserved[rows] = other.reserved[other_rows]
+        self.answered[rows] = other.answered[other_rows]
+        self.origins[rows] = other.origins[other_rows]
+
+    def adopt_failures(self, other: Estimates) -> None:
+        """Keep the failures of `other` as well."""
+        for cluster, failures in other.failures.items():
+            self.failures.setdefault(cluster, []).extend(failures)
+
+    def at(self, row: int) -> Estimate:
+        """One cluster's answer, net of reservations."""
+        if not self.answered[row]:
+            return Estimate(0, NO_ANSWER, honours_reservations=True)
+        return Estimate(
+            int(self.counts[row]),
+            lambda: self._limited_by(row),
+            int(self.growth[row]),
+            honours_reservations=True,
+            upper_bound=self.origins[row].details(self.clusters.names[row]).upper_bound,
+        )
+
+    def report(self, row: int, workload: ObjectReference, unit: Unit) -> ClusterEstimate:
+        """One cluster's answer, for users."""
+        name, estimate = self.clusters.names[row], self.at(row)
+        return ClusterEstimate(
+            workload,
+            name,
+            unit,
+            estimate.count,
+            self.origins[row].plugin if self.answered[row] else "",
+            estimate.limited_by,
+            estimate.growth,
+            estimate.upper_bound,
+            tuple(self.failures.get(name, ())),
+        )
+
+    def _limited_by(self, row: int) -> str:
+        origin: Origin = self.origins[row]
+        try:
+            text = str(origin.details(self.clusters.names[row]).limited_by)
+        except Exception as error:  # the decision stands, whatever becomes of its explanation
+            text = f"{origin.plugin} could not say: {describe(error)}"
+        reserved = f"{self.reserved[row]} reserved" if self.reserved[row] else ""
+        return "; ".join(part for part in (text, reserved) if part)

@@ -1,0 +1,1 @@
+"""Interpreters, one for each family of workloads."""

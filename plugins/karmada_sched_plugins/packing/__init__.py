@@ -1,0 +1,50 @@
+"""The three packers."""
+
+import attrs
+
+from karmada_sched import Deadline, Packing, PackingProblem, hookimpl
+from karmada_sched_plugins.packing.first_fit import pack_first_fit
+from karmada_sched_plugins.packing.greedy import pack_greedily
+from karmada_sched_plugins.packing.replay import replay_kube_scheduler
+from karmada_sched_plugins.packing.tight import pack_tightly
+
+# A count up to 8 can decide whether a job starts. A larger one only ranks clusters.
+_SETS_ALWAYS_REPLAYED = 9
+_PODS_CHEAP_TO_REPLAY = 150
+
+
+class KubeScheduler:
+    """Predicts what the default kube-scheduler will bind, by replaying its choices."""
+
+    @hookimpl
+    def pack_sets(self, problem: PackingProblem, deadline: Deadline) -> Packing:
+        pods = sum(problem.replicas)
+        sets = max(_SETS_ALWAYS_REPLAYED, _PODS_CHEAP_TO_REPLAY // pods)
+        if problem.constraints or problem.upper_bound <= sets:
+            return replay_kube_scheduler(problem, problem.upper_bound, deadline)
+        # Each pod spoils one node at most. With this many nodes for each component, the sets
+        # to be replayed fit wherever their pods go.
+        sure = (problem.room > 0).sum(axis=1).min() >= _SETS_ALWAYS_REPLAYED * pods
+        if sure or len(problem.components) == 1:
+            return pack_greedily(problem, spread=len(problem.components) == 1)
+        replayed = replay_kube_scheduler(problem, sets, deadline)
+        if replayed.count < sets:
+            return replayed
+        return max(pack_greedily(problem), replayed, key=lambda packing: packing.count)
+
+
+class Tight:
+    """Finds the best packing that it can, for bin-packing schedulers and capacity planning."""
+
+    @hookimpl
+    def pack_sets(self, problem: PackingProblem, deadline: Deadline) -> Packing:
+        packing = pack_tightly(problem, deadline)
+        return attrs.evolve(packing, upper_bound=packing.upper_bound or problem.upper_bound)
+
+
+class FirstFit:
+    """Karmada's method: each pod goes to the first node, by name, that has room."""
+
+    @hookimpl
+    def pack_sets(self, problem: PackingProblem, deadline: Deadline) -> Packing:
+        return pack_first_fit(problem, deadline)

@@ -1,0 +1,153 @@
+"""Spread constraints: which clusters can count towards them, and which to select."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import attrs
+import numpy as np
+
+from karmada_sched import (
+    Binding,
+    Candidates,
+    ClusterColumns,
+    Refusal,
+    Rejection,
+    Strategy,
+    Warn,
+    hookimpl,
+)
+from karmada_sched_plugins.division.static import static_weights
+from karmada_sched_plugins.spread.bounds import Tally, broken_constraints
+from karmada_sched_plugins.spread.by_cluster import select_by_cluster
+from karmada_sched_plugins.spread.by_group import select_by_group
+from karmada_sched_plugins.spread.repair import other_selections, with_minimum
+
+_Assign = Callable[[Candidates], Mapping[str, int] | Rejection]
+
+
+class SpreadConstraint:
+    """Refuses clusters that lack the region, zone or provider that a constraint spreads by."""
+
+    @hookimpl
+    def filter_clusters(self, binding: Binding, clusters: ClusterColumns) -> Iterator[Refusal]:
+        for field in ("region", "zone", "provider"):
+            if binding.placement.spread_by(field):
+                yield Refusal(clusters.field(field).among([()]), f"has no {field}")
+
+
+class SpreadSelection:
+    """Selects as Karmada does, and otherwise only where that would break a spread constraint."""
+
+    @hookimpl
+    def select_clusters(
+        self, binding: Binding, candidates: Candidates, assign: _Assign, warn: Warn
+    ) -> Candidates | Rejection:
+        placement = binding.placement
+        if not placement.spread:
+            return candidates
+        if placement.strategy is Strategy.STATIC and placement.static_weights != ():
+            if not binding.is_set:
+                warn("spread constraints are ignored under static weights, as in Karmada")
+                return candidates
+            candidates = _by_static_weight(binding, candidates)
+        selected = _select_as_karmada(binding, candidates)
+        if isinstance(selected, Rejection):
+            return selected
+        shares = assign(selected)
+        if binding.is_divided:
+            if isinstance(shares, Rejection) or not binding.replicas:
+                return selected
+            usable = (
+                candidates.take(candidates.room > 0) if placement.follows_capacity else candidates
+            )
+        else:
+            usable = _that_take_a_copy(binding, candidates, selected, shares, assign)
+            if not len(usable):
+                return _no_room_for_a_set(candidates) if binding.is_set else selected
+            if usable is not candidates:
+                if isinstance(selected := _select_as_karmada(binding, usable), Rejection):
+                    return Rejection(f"among the clusters with room, {selected.message}")
+                shares = assign(selected)
+        if isinstance(shares, Rejection):
+            return selected
+        return _within_bounds(binding, usable, selected, shares, assign)
+
+
+def _by_static_weight(binding: Binding, candidates: Candidates) -> Candidates:
+    """For a set, weights say which cluster to prefer; those with room and score come first."""
+    weights = static_weights(binding, candidates)
+    return candidates.take(np.lexsort((-weights, -candidates.score, candidates.room == 0)))
+
+
+def _select_as_karmada(binding: Binding, candidates: Candidates) -> Candidates | Rejection:
+    by_region, by_cluster = map(binding.placement.spread_by, ("region", "cluster"))
+    if by_region:
+        rows = select_by_group(binding, candidates, by_region)
+        most = by_cluster.max_groups if by_cluster else None
+        return rows if isinstance(rows, Rejection) else candidates.take(rows[:most])
+    if by_cluster is None:
+        return candidates
+    selected = select_by_cluster(binding, candidates, by_cluster)
+    return (
+        _no_room_for_a_set(candidates)
+        if binding.is_set and isinstance(selected, Rejection)
+        else selected
+    )
+
+
+def _no_room_for_a_set(candidates: Candidates) -> Rejection:
+    return Rejection(
+        f"a whole set of components fits on none of the {len(candidates)} eligible clusters"
+    )
+
+
+def _that_take_a_copy(
+    binding: Binding,
+    candidates: Candidates,
+    selected: Candidates,
+    shares: Mapping[str, int] | Rejection,
+    assign: _Assign,
+) -> Candidates:
+    """`candidates` itself if each selected cluster got its copy, or else those that would."""
+    if binding.is_set and not selected.room.all():
+        return candidates.take(candidates.room > 0)
+    if not isinstance(shares, Rejection) and len(shares) == len(selected):
+        return candidates
+    everywhere = assign(candidates)
+    return candidates.take(
+        candidates.clusters.named(() if isinstance(everywhere, Rejection) else everywhere)
+    )
+
+
+def _within_bounds(
+    binding: Binding,
+    usable: Candidates,
+    selected: Candidates,
+    shares: Mapping[str, int],
+    assign: _Assign,
+) -> Candidates | Rejection:
+    broken = broken_constraints(binding, selected, shares)
+    if not broken:
+        return selected
+    for rows in other_selections(binding, usable, selected, broken):
+        trial = usable.take(rows)
+        if not len(trial) or Tally(binding, trial, range(len(trial))).broken():
+            continue
+        outcome = assign(trial)
+        if (
+            binding.is_divided
+            and not isinstance(outcome, Rejection)
+            and broken_constraints(binding, trial, outcome)
+        ):
+            trial = attrs.evolve(trial, minimum=with_minimum(binding, trial, outcome))
+            outcome = assign(trial)
+        if not isinstance(outcome, Rejection) and not broken_constraints(binding, trial, outcome):
+            return trial
+    constraint, reached = broken[0]
+    if binding.is_divided and binding.replicas < constraint.min_groups:
+        return Rejection(
+            f"{constraint} needs a replica in each group, but there are only {binding.replicas}"
+        )
+    return Rejection(
+        f"no choice among the {len(usable)} usable clusters meets the spread constraints with room "
+        f"for the workload; the best-ranked choice spans {reached} under {constraint}"
+    )

@@ -1,0 +1,29 @@
+"""Selection under a constraint on the number of clusters."""
+
+import numpy as np
+
+from karmada_sched import Binding, Candidates, Rejection, SpreadConstraint
+
+
+def select_by_cluster(
+    binding: Binding, candidates: Candidates, constraint: SpreadConstraint
+) -> Candidates | Rejection:
+    """Take the best-ranked, and trade the last of them for roomier ones while room is short."""
+    if len(candidates) < constraint.min_groups:
+        return Rejection(f"{constraint} cannot be met by {len(candidates)} eligible clusters")
+    taken = min(constraint.max_groups or len(candidates), len(candidates))
+    needed = 1 if binding.is_set else binding.replicas if binding.is_divided else 0
+    rows, room = np.arange(len(candidates)), candidates.room
+    total = int(room[:taken].sum())
+    for position in reversed(range(taken)):
+        if total >= needed or taken == len(candidates):
+            break
+        roomiest = taken + int(room[rows[taken:]].argmax())
+        if (gain := int(room[rows[roomiest]] - room[rows[position]])) > 0:
+            rows[[position, roomiest]] = rows[[roomiest, position]]
+            total += gain
+    if total < needed:
+        return Rejection(
+            f"under {constraint}, {taken} clusters have room for {total} of {needed} replicas"
+        )
+    return candidates.take(rows[:taken])
