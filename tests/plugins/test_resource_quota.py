@@ -1,0 +1,55 @@
+import pytest
+
+from karmada_sched.testing import deployment, node, resource_quota, volcano_job
+from tests.helpers import GPU, estimate_on
+
+NODE = node("n", cpu=100, memory="400Gi", resources={GPU: 100, "ephemeral-storage": "1Ti"})
+APP = deployment(
+    cpu=1, memory="1Gi", resources={"ephemeral-storage": "1Gi"}, priorityClassName="high"
+)
+
+
+def scoped(operator, *values, **spec):
+    scope = {"scopeName": "PriorityClass", "operator": operator, "values": list(values)}
+    return resource_quota({"pods": 3}, scopeSelector={"matchExpressions": [scope]}, **spec)
+
+
+@pytest.mark.parametrize(
+    ("quota", "count"),
+    [
+        pytest.param(resource_quota({"cpu": 10}, {"cpu": "2500m"}), 7, id="hard-less-used"),
+        pytest.param(resource_quota({"cpu": 0}), 0, id="zero-is-zero"),
+        pytest.param(resource_quota({"cpu": 2}, {"cpu": 5}), 0, id="overdrawn"),
+        pytest.param(resource_quota({"cpu": 3, "requests.cpu": 9}), 3, id="both-spellings"),
+        pytest.param(resource_quota({"limits.memory": "4Gi"}), 4, id="limits"),
+        pytest.param(resource_quota({"count/pods": 5}), 5, id="count-pods"),
+        pytest.param(resource_quota({"requests.ephemeral-storage": "6Gi"}), 6, id="storage"),
+        pytest.param(
+            resource_quota({f"requests.{GPU}": 0, "services": 0}), 100, id="not-requested"
+        ),
+        pytest.param(resource_quota({"cpu": 1}, namespace="other"), 100, id="other-namespace"),
+        pytest.param(scoped("In", "high"), 3, id="priority-in"),
+        pytest.param(scoped("NotIn", "high"), 100, id="priority-not-in"),
+        pytest.param(scoped("Exists", scopes=["BestEffort"]), 100, id="all-scopes-must-match"),
+        pytest.param(scoped("Exists", scopes=["NotTerminating"]), 3, id="untold-scope-is-left-out"),
+        pytest.param(
+            resource_quota({"pods": 3}, scopes=["NotBestEffort"]), 3, id="not-best-effort"
+        ),
+        pytest.param(
+            resource_quota({"pods": 3}, scopes=["Terminating"]), 100, id="only-untold-scopes"
+        ),
+    ],
+)
+def test_a_quota_caps_replicas(quota, count):
+    assert estimate_on([NODE, quota], APP).count == count
+
+
+def test_a_set_is_charged_for_the_components_in_scope():
+    job = volcano_job({"idle": (2, {}), "busy": (1, {"cpu": 1})})
+    assert estimate_on([NODE, resource_quota({"pods": 9}, scopes=["BestEffort"])], job).count == 4
+    assert estimate_on([NODE, resource_quota({"pods": 9})], job).count == 3
+
+
+def test_the_gate_turns_it_off():
+    member = [NODE, resource_quota({"cpu": 0})]
+    assert estimate_on(member, APP, feature_gates="ResourceQuotaEstimate=false").count == 100
