@@ -30,6 +30,7 @@ from karmada_sched.model.cluster import Cluster, ModelGrade, ResourceSummary
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import BoolArray, Categorical, IntArray
 from karmada_sched.model.deadline import Deadline
+from karmada_sched.model.federated_quota import FederatedQuota
 from karmada_sched.model.fields import Fields, Manifest, Warn
 from karmada_sched.model.node import Node
 from karmada_sched.model.placement import ClusterAffinity, Placement, SpreadConstraint, Strategy
@@ -72,6 +73,7 @@ __all__ = [
     "Demand",
     "Estimate",
     "EstimateColumn",
+    "FederatedQuota",
     "FieldNeeds",
     "Fields",
     "InputError",

@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from karmada_sched.model.cluster_columns import ClusterColumns
     from karmada_sched.model.columns import IntArray
     from karmada_sched.model.deadline import Deadline
-    from karmada_sched.model.fields import Manifest, Warn
+    from karmada_sched.model.federated_quota import FederatedQuota
+    from karmada_sched.model.fields import Fields, Manifest, Warn
     from karmada_sched.model.placement import ClusterAffinity
     from karmada_sched.model.projection import FieldNeeds
     from karmada_sched.model.reservation import Reservation
@@ -66,10 +67,12 @@ def close_plugin() -> None:
 
 
 @hookspec
-def declare_fields() -> FieldNeeds | None:
+def declare_fields(templates: bool) -> FieldNeeds | None:
     """Name the node and pod fields that this plugin reads, so that members keep them.
 
     Called once, before any member is read.
+
+    :param templates: Whether requests will carry their pod template. In servers they do not.
     """
 
 
@@ -79,6 +82,20 @@ def interpret_workload(manifest: Manifest, deadline: Deadline, warn: Warn) -> Wo
 
     Return ``None`` for kinds that are not yours. An `InputError`, which `manifest` raises for
     a field of the wrong type, is reported as bad input and not as the plugin's fault.
+    """
+
+
+@hookspec
+def count_running_pods(
+    binding: Binding, status: Fields, placed: int, deadline: Deadline, warn: Warn
+) -> int | None:
+    """Say how many of a workload's pods on one cluster run or have run. The first answer wins.
+
+    Part of the interpreter chain. The scheduler releases the room that it reserved for those
+    pods; without an answer, the reservation stays until it expires.
+
+    :param status: The cluster's entry in the binding's ``status.aggregatedStatus[].status``.
+    :param placed: How many pods the cluster was given. Return it to mean all of them.
     """
 
 
@@ -196,6 +213,8 @@ def assign_replicas(
 def check_quota(
     binding: Binding,
     previous: Binding | None,
+    quotas: Sequence[FederatedQuota],
+    clusters: ClusterColumns,
     bindings: Bindings,
     reservations: Reservations,
     deadline: Deadline,
@@ -203,8 +222,13 @@ def check_quota(
 ) -> Rejection | None:
     """Refuse a placement that a quota forbids. Any refusal keeps the old placement.
 
+    The scheduler asks before it writes a placement. The webhook asks about any write that it
+    is sent, and has no reservations.
+
     :param binding: The binding with its new `targets`.
-    :param previous: The binding as it is stored.
+    :param previous: The binding as it is stored; ``None`` while it is being created.
+    :param quotas: The namespace's FederatedResourceQuotas, before this change.
+    :param clusters: All clusters.
     :param bindings: All bindings as they are stored.
     """
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from harness import median_ms, report
 
 from karmada_sched import Component, Demand, ReplicaRequest, Toleration
+from karmada_sched.estimation.feed import MemberFeed
 from karmada_sched.estimation.member import LocalMember
 from karmada_sched.framework.config import Configuration
 from karmada_sched.framework.gates import Gates
@@ -78,7 +79,7 @@ def main() -> None:
 
     needs = Registry(Configuration(), gates=Gates()).start()
     started = time.perf_counter()
-    table = load_member("member", [options.dump], needs, Reader(print))
+    table = load_member("member", [options.dump], MemberFeed(needs), Reader(print))
     seconds, nodes = time.perf_counter() - started, table.snapshot().nodes
     size = f"{len(nodes)} nodes, {nodes.requested('pods').sum()} pods"
     report("read the dump", seconds, "s", 6 if options.dump.endswith(".json") else None, size)

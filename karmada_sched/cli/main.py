@@ -8,7 +8,8 @@ import click
 from karmada_sched import __version__
 from karmada_sched.cli.console import complain
 from karmada_sched.cli.demo import demo
-from karmada_sched.cli.offline import estimate, plugins, schedule
+from karmada_sched.cli.offline import estimate, schedule
+from karmada_sched.cli.plugins import plugins
 from karmada_sched.errors import InputError, KarmadaSchedError
 
 _EXIT_FAILED, _EXIT_BAD_INPUT = 1, 2

@@ -1,4 +1,4 @@
-"""``schedule``, ``estimate`` and ``plugins``."""
+"""``schedule`` and ``estimate``."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from karmada_sched.cli.options import (
     output_option,
     plugin_options,
 )
-from karmada_sched.cli.render import print_decisions, print_estimates, print_plugins
+from karmada_sched.cli.render import print_decisions, print_estimates
 
 
 def _sources(options: dict[str, Any]) -> list[str]:
@@ -78,18 +78,3 @@ def estimate(explain: bool, output: str, **options: Any) -> None:
     with open_scheduler(Messages(), **options) as scheduler:
         estimates = scheduler.estimate(sources)
     print_estimates(estimates, output, explain)
-
-
-@click.command()
-@output_option
-@plugin_options
-def plugins(output: str, **options: Any) -> None:
-    """List the plugins, and check a configuration.
-
-    \b
-    Examples:
-      karmada-sched plugins
-      karmada-sched plugins --config scheduler.yaml --plugin-file mine.py
-    """
-    with open_scheduler(Messages(), **options) as scheduler:
-        print_plugins(scheduler.describe_plugins(), output)

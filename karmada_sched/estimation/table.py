@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import attrs
 
 from karmada_sched.estimation.node_columns import Layout, Load, NodeColumns
+from karmada_sched.estimation.stuck import StuckIndex
 from karmada_sched.model.cluster import ResourceSummary
 from karmada_sched.model.node import Node
 from karmada_sched.model.pod import Pod
@@ -41,7 +42,8 @@ class MemberTable:
     burst of events costs one update and a quiet cluster none.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, stuck: StuckIndex | None = None) -> None:
+        self.stuck = stuck or StuckIndex()
         self._lock = threading.Lock()
         self._nodes: dict[str, Node] = {}
         self._pods: dict[str, Pod] = {}

@@ -19,7 +19,7 @@ class ChainSpec:
 CHAINS: Mapping[str, ChainSpec] = MappingProxyType(
     {
         "interpreter": ChainSpec(
-            ("interpret_workload",),
+            ("interpret_workload", "count_running_pods"),
             (
                 "Kubernetes",
                 "Flink",
@@ -51,7 +51,7 @@ CHAINS: Mapping[str, ChainSpec] = MappingProxyType(
         "assign": ChainSpec(
             ("assign_replicas",), ("Duplicated", "StaticWeight", "DynamicWeight", "Aggregated")
         ),
-        "quota": ChainSpec(("check_quota",)),
+        "quota": ChainSpec(("check_quota",), ("FederatedResourceQuota",)),
         "nodeFilter": ChainSpec(("filter_nodes",), ("NodeAffinity", "NodeTaint")),
         "nodeLimit": ChainSpec(("limit_nodes",), ("NodeResourceEstimator",)),
         "constraint": ChainSpec(("constrain_pods",)),

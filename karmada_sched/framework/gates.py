@@ -34,6 +34,7 @@ _GROUPS: Mapping[str, tuple[str, ...]] = MappingProxyType({"AllAlpha": _ALPHA, "
 _GATED_PLUGINS: Mapping[str, tuple[str, ...]] = MappingProxyType(
     {
         "WorkloadAffinity": ("WorkloadAffinity", "WorkloadAntiAffinity"),
+        "FederatedQuotaEnforcement": ("FederatedResourceQuota",),
         "ResourceQuotaEstimate": ("ResourceQuotaEstimator",),
     }
 )

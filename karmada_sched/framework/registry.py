@@ -90,7 +90,7 @@ class Registry:
         """The profile of that name. With no profiles configured, the default serves all."""
         return self.profiles.get(scheduler_name) if self._config.profiles else self.default_profile
 
-    def start(self) -> FieldNeeds:
+    def start(self, *, templates: bool = True) -> FieldNeeds:
         """Start each enabled plugin, and gather the fields that they need."""
         run, needs = Run(self.default_profile), FieldNeeds()
         in_use = {
@@ -105,7 +105,8 @@ class Registry:
                 self._started.append(plugin)
                 if "declare_fields" in plugin.implementations:
                     link = plugin.link("declare_fields")
-                    needs |= run.call(link, lambda a: check_type(a, FieldNeeds)) or FieldNeeds()
+                    own = run.call(link, lambda a: check_type(a, FieldNeeds), templates=templates)
+                    needs |= own or FieldNeeds()
         except PluginError as error:
             self.close()
             raise ConfigError(str(error)) from error

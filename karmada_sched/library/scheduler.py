@@ -10,6 +10,7 @@ from typing import Any, Self
 import attrs
 
 from karmada_sched.errors import InputError, brief, suggest
+from karmada_sched.estimation.feed import MemberFeed
 from karmada_sched.estimation.member import LocalMember
 from karmada_sched.framework.gates import Gates
 from karmada_sched.framework.registry import PluginInfo, Registry
@@ -20,6 +21,7 @@ from karmada_sched.manifests.member_dump import load_member
 from karmada_sched.manifests.reader import Progress, Reader
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
+from karmada_sched.model.federated_quota import FederatedQuota
 from karmada_sched.model.fields import Warn
 from karmada_sched.scheduling.batch import schedule_batch
 from karmada_sched.scheduling.decision import Decision, Reason
@@ -80,7 +82,7 @@ class Scheduler:
         needs = self._registry.start()
         try:
             for name, source in (members or {}).items():
-                table = load_member(name, flatten(source), needs, self._reader)
+                table = load_member(name, flatten(source), MemberFeed(needs), self._reader)
                 self._members[name] = LocalMember(table)
                 self._stand_ins[name] = Cluster(name, summary=table.snapshot().summary())
         except BaseException:
@@ -96,7 +98,7 @@ class Scheduler:
         :param only: Schedule just the binding with this name or ``namespace/name``.
         :raises InputError: If an object cannot be read.
         """
-        clusters, subjects = self._load(sources, need_policy=True)
+        clusters, subjects, quotas = self._load(sources, need_policy=True)
         chosen = {s.binding.key: s for s in (subjects if only is None else _named(only, subjects))}
         pending, failed = [], []
         for key, subject in chosen.items():
@@ -109,8 +111,8 @@ class Scheduler:
                 )
             else:
                 pending.append(binding)
-        everyone = [subject.binding for subject in subjects]
-        decisions = schedule_batch(self._pipeline, pending, everyone, clusters, self._members)
+        stored = [subject.stored or subject.binding for subject in subjects]
+        decisions = schedule_batch(self._pipeline, pending, stored, clusters, self._members, quotas)
         return [
             attrs.evolve(each, warnings=(*chosen[each.binding.key].warnings, *each.warnings))
             for each in (*decisions, *failed)
@@ -124,7 +126,7 @@ class Scheduler:
         :raises InputError: If an object cannot be read.
         :raises PluginError: If a plugin other than an estimator is at fault.
         """
-        clusters, subjects = self._load(sources, need_policy=False)
+        clusters, subjects, _ = self._load(sources, need_policy=False)
         found = []
         for subject in subjects:
             binding = subject.binding
@@ -155,7 +157,9 @@ class Scheduler:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _load(self, sources: Source, *, need_policy: bool) -> tuple[ClusterColumns, list[Subject]]:
+    def _load(
+        self, sources: Source, *, need_policy: bool
+    ) -> tuple[ClusterColumns, list[Subject], list[FederatedQuota]]:
         inventory = Inventory.of(self._reader.read(flatten(sources)))
         clusters = {cluster.name: cluster for cluster in inventory.clusters}
         for name in self._members:
@@ -170,9 +174,8 @@ class Scheduler:
         detector = Detector(
             inventory, self._pipeline.run_for, "PolicyPreemption" in self._registry.gates
         )
-        return ClusterColumns((self._stand_ins | clusters).values()), detector.subjects(
-            need_policy=need_policy
-        )
+        columns = ClusterColumns((self._stand_ins | clusters).values())
+        return columns, detector.subjects(need_policy=need_policy), inventory.quotas
 
 
 def _named(name: str, subjects: list[Subject]) -> list[Subject]:

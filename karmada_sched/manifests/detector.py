@@ -29,6 +29,8 @@ class Subject:
     warnings: tuple[str, ...] = ()
     fault: PluginError | None = None
     """An interpreter's failure, which leaves the binding without sizes."""
+    stored: Binding | None = None
+    """The binding that was given, if its resource was given too and has updated it."""
 
 
 @attrs.frozen
@@ -85,7 +87,8 @@ class Detector:
             return None
         old = existing.raw if existing else EMPTY
         built = build_binding(manifest, resource, workload, policy, old, self.inventory.priorities)
-        return Subject(Binding.read(built, workload), tuple(run.warnings), fault)
+        stored = Binding.read(existing) if existing else None
+        return Subject(Binding.read(built, workload), tuple(run.warnings), fault, stored)
 
 
 def _scheduler_name(policy: Policy | None) -> str:

@@ -10,6 +10,7 @@ from karmada_sched.errors import suggest
 from karmada_sched.manifests.policies import Policy
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster import Cluster
+from karmada_sched.model.federated_quota import FederatedQuota
 from karmada_sched.model.fields import Manifest
 
 _CLUSTER_SCOPED = frozenset(
@@ -44,6 +45,7 @@ class Inventory:
     """Bindings, and resources that may get one, in the order given."""
     priorities: dict[str, int] = attrs.field(factory=dict)
     """The value of each PriorityClass."""
+    quotas: list[FederatedQuota] = attrs.field(factory=list)
 
     @classmethod
     def of(cls, manifests: Iterable[Manifest]) -> Inventory:
@@ -64,6 +66,8 @@ class Inventory:
             self.clusters.append(Cluster.read(manifest))
         elif kind.endswith("PropagationPolicy"):
             self.policies.append(Policy.read(manifest))
+        elif kind == "FederatedResourceQuota":
+            self.quotas.append(FederatedQuota.read(manifest))
         elif kind in BINDING_KINDS:
             if not manifest.api_version.endswith("/v1alpha2"):
                 raise manifest.error("apiVersion", "only work.karmada.io/v1alpha2 is supported")

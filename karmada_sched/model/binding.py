@@ -26,6 +26,11 @@ class ObjectReference:
     namespace: str = ""
     uid: str = ""
 
+    @property
+    def group(self) -> str:
+        """For example ``apps``; empty for the core group."""
+        return self.api_version.rpartition("/")[0]
+
     def __str__(self) -> str:
         return qualified(self.namespace, self.name)
 

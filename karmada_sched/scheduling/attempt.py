@@ -9,8 +9,7 @@ from typing import NoReturn
 import attrs
 import numpy as np
 
-from karmada_sched.estimation.member import LocalMember
-from karmada_sched.framework.checks import check_refusals, check_type
+from karmada_sched.framework.checks import check_refusals
 from karmada_sched.framework.profile import Run
 from karmada_sched.model.answers import Refusal, Rejection
 from karmada_sched.model.binding import Binding, Target
@@ -21,25 +20,15 @@ from karmada_sched.model.placement import ClusterAffinity
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.workload import Demand, ReplicaRequest
 from karmada_sched.scheduling import answers
-from karmada_sched.scheduling.bindings import Bindings
 from karmada_sched.scheduling.candidates import Candidates
 from karmada_sched.scheduling.decision import Reason
 from karmada_sched.scheduling.estimates import Estimates
 from karmada_sched.scheduling.estimators import estimate_capacity
 from karmada_sched.scheduling.evidence import Evidence
-from karmada_sched.scheduling.reservations import Reservations
+from karmada_sched.scheduling.quotas import check_quota, quotas_for
+from karmada_sched.scheduling.world import World
 
 _MOST_NAMED = 5
-
-
-@attrs.frozen
-class World:
-    """Everything outside a binding that its decision depends on."""
-
-    clusters: ClusterColumns
-    members: Mapping[str, LocalMember] = attrs.field(factory=dict)
-    bindings: Bindings = attrs.field(factory=Bindings)
-    reservations: Reservations = attrs.field(factory=Reservations)
 
 
 class NoPlacementError(Exception):
@@ -253,11 +242,9 @@ class Attempt:
             )
 
     def _check_quota(self, targets: tuple[Target, ...]) -> None:
-        if not self._run.profile.links["check_quota"]:
-            return
-        arguments = self._arguments | {"binding": attrs.evolve(self._binding, targets=targets)}
-        refusal = self._run.ask_first(
-            "check_quota", lambda a: check_type(a, Rejection), previous=self._binding, **arguments
-        )
-        if refusal:
-            raise NoPlacementError(Reason.QUOTA_EXCEEDED, refusal[1].message)
+        world, binding = self._world, self._binding
+        stored = world.bindings.get(binding.namespace, binding.name) or binding
+        quotas = quotas_for(world, binding.namespace)
+        placed = attrs.evolve(binding, targets=targets)
+        if refusal := check_quota(self._run, world, stored, placed, quotas):
+            raise NoPlacementError(Reason.QUOTA_EXCEEDED, refusal.message)

@@ -55,6 +55,11 @@ class Decision:
         return self.reason is Reason.SUCCESS
 
     @property
+    def changes_placement(self) -> bool:
+        """Whether `targets` is to be stored: after success, or when no cluster is eligible."""
+        return self.reason in (Reason.SUCCESS, Reason.NO_CLUSTER_FIT)
+
+    @property
     def clusters(self) -> Mapping[str, int]:
         """Replicas by cluster name; 0 where a whole object or a set of components goes."""
         return {target.name: target.replicas for target in self.targets}
@@ -81,7 +86,7 @@ class Decision:
         """The binding as the scheduler would store it, at the time `now`."""
         moment = now or datetime.now(UTC)
         manifest = dict(self.binding.manifest)
-        if self.reason in (Reason.SUCCESS, Reason.NO_CLUSTER_FIT):
+        if self.changes_placement:
             manifest = stored.merge(manifest, stored.placement_patch(self.binding, self.targets))
         status = stored.status_patch(
             self.binding, self.reason, self.message, self.affinity_name, moment

@@ -10,7 +10,6 @@ import attrs
 import numpy as np
 
 from karmada_sched.errors import PluginError, describe
-from karmada_sched.estimation.member import LocalMember
 from karmada_sched.framework.checks import (
     check_count,
     check_counts,
@@ -20,12 +19,13 @@ from karmada_sched.framework.checks import (
 )
 from karmada_sched.framework.profile import Link, Run
 from karmada_sched.model.answers import Estimate, EstimateColumn
+from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import BoolArray
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.workload import Demand
 from karmada_sched.scheduling.estimates import Estimates, Origin
-from karmada_sched.scheduling.members import Members
+from karmada_sched.scheduling.members import Member, Members
 from karmada_sched.scheduling.reservations import Reservations
 
 _Levels = Sequence[Sequence[Link]]
@@ -35,7 +35,7 @@ def estimate_capacity(
     run: Run,
     demand: Demand,
     clusters: ClusterColumns,
-    members: Mapping[str, LocalMember],
+    members: Mapping[str, Member],
     reservations: Reservations,
 ) -> Estimates:
     """How many more units of `demand` fit on each cluster, net of reservations."""
@@ -48,6 +48,23 @@ def estimate_capacity(
     }
     question = _Question(run, arguments, reservations, demand)
     return question.put("estimate_capacity", clusters)
+
+
+def count_stuck_replicas(
+    run: Run,
+    resource: ObjectReference,
+    threshold: float,
+    clusters: ClusterColumns,
+    members: Mapping[str, Member],
+) -> Estimates:
+    """How many replicas of `resource` each cluster has failed to schedule for `threshold` s."""
+    nothing = Reservations()
+    arguments = {
+        "resource": resource,
+        "threshold": threshold,
+        "members": Members(members, run, nothing),
+    }
+    return _Question(run, arguments, nothing).put("count_stuck_replicas", clusters)
 
 
 def _unlimited(clusters: ClusterColumns) -> Estimates:

@@ -11,10 +11,11 @@ from karmada_sched.framework.profile import Run
 from karmada_sched.framework.registry import Registry
 from karmada_sched.model.binding import DEFAULT_SCHEDULER, Binding, Target
 from karmada_sched.model.placement import ClusterAffinity
-from karmada_sched.scheduling.attempt import Attempt, NoPlacementError, World
+from karmada_sched.scheduling.attempt import Attempt, NoPlacementError
 from karmada_sched.scheduling.decision import Decision, Reason
 from karmada_sched.scheduling.evidence import Evidence
 from karmada_sched.scheduling.stored import SUCCESS_MESSAGE
+from karmada_sched.scheduling.world import World
 
 
 @attrs.frozen

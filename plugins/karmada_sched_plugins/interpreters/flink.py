@@ -3,7 +3,16 @@
 import itertools
 from typing import Any
 
-from karmada_sched import Component, Fields, Manifest, Quantity, ReplicaRequest, Workload, hookimpl
+from karmada_sched import (
+    Binding,
+    Component,
+    Fields,
+    Manifest,
+    Quantity,
+    ReplicaRequest,
+    Workload,
+    hookimpl,
+)
 from karmada_sched_plugins.interpreters.jvm import memory_size, settings
 
 _MAIN_CONTAINER = "flink-main-container"
@@ -29,6 +38,22 @@ class Flink:
                 ),
             ]
         )
+
+    @hookimpl
+    def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
+        if (binding.resource.group, binding.resource.kind) != (
+            "flink.apache.org",
+            "FlinkDeployment",
+        ):
+            return None
+        state, workers = status.child("jobStatus").text("state"), status.child("taskManager")
+        if state in ("FINISHED", "FAILED", "CANCELED"):
+            return placed
+        if state != "RUNNING":
+            return 0
+        # After a rescale the job runs on for a while at its old size.
+        managers = sum(c.replicas for c in binding.workload.components if c.name == "jobmanager")
+        return managers + workers.count("replicas", placed)
 
 
 def _request(spec: Fields, role: Fields) -> ReplicaRequest:

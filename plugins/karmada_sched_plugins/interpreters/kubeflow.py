@@ -1,6 +1,7 @@
 """Kubeflow's training jobs."""
 
-from karmada_sched import Component, Manifest, ReplicaRequest, Workload, hookimpl
+from karmada_sched import Binding, Component, Fields, Manifest, ReplicaRequest, Workload, hookimpl
+from karmada_sched_plugins.interpreters.kubernetes import has_condition
 
 _ROLES_KEY = {
     "PyTorchJob": "pytorchReplicaSpecs",
@@ -33,4 +34,15 @@ class Kubeflow:
                 for name in roles.raw
                 if name in roles
             ]
+        )
+
+    @hookimpl
+    def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
+        if binding.resource.group != "kubeflow.org" or binding.resource.kind not in _ROLES_KEY:
+            return None
+        if has_condition(status, "Succeeded", "Failed"):
+            return placed
+        roles = status.child("replicaStatuses")
+        return sum(
+            roles.child(name).count(key, 0) for name in roles.raw for key in ("active", "succeeded")
         )

@@ -1,12 +1,18 @@
 """Kubernetes' own workloads."""
 
-from karmada_sched import Fields, Manifest, ReplicaRequest, Workload, hookimpl
+from karmada_sched import Binding, Fields, Manifest, ReplicaRequest, Workload, hookimpl
 
 
 def job_pods(spec: Fields) -> int:
     """How many pods of a Job run at once."""
     parallelism = spec.count("parallelism", 1)
     return min(parallelism, spec.count("completions", parallelism))
+
+
+def has_condition(status: Fields, *types: str) -> bool:
+    """Whether a condition of one of these types is true."""
+    conditions = status.children("conditions")
+    return any(each.text("type") in types and each.text("status") == "True" for each in conditions)
 
 
 class Kubernetes:
@@ -29,3 +35,16 @@ class Kubernetes:
         if not template.child("spec").children("containers"):
             template.warn("spec.containers", "is missing, so the pods count as requesting nothing")
         return Workload(replicas, ReplicaRequest.from_template(template))
+
+    @hookimpl
+    def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
+        match binding.resource.group, binding.resource.kind:
+            case "apps", "Deployment" | "StatefulSet" | "ReplicaSet":
+                return status.count("readyReplicas", 0)
+            case "batch", "Job":
+                # `active` would not do: it includes pods that wait for a node.
+                started = status.count("ready", 0) + status.count("succeeded", 0)
+                return placed if has_condition(status, "Complete", "Failed") else started
+            case "", "Pod":
+                return placed if status.text("phase") in ("Running", "Succeeded", "Failed") else 0
+        return None

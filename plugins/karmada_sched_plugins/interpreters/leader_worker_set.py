@@ -1,6 +1,6 @@
 """LeaderWorkerSets."""
 
-from karmada_sched import Component, Manifest, ReplicaRequest, Workload, hookimpl
+from karmada_sched import Binding, Component, Fields, Manifest, ReplicaRequest, Workload, hookimpl
 
 
 class LeaderWorkerSet:
@@ -23,3 +23,13 @@ class LeaderWorkerSet:
                 Component("worker", workers, ReplicaRequest.from_template(worker)),
             ]
         )
+
+    @hookimpl
+    def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
+        if (binding.resource.group, binding.resource.kind) != (
+            "leaderworkerset.x-k8s.io",
+            "LeaderWorkerSet",
+        ):
+            return None
+        groups = sum(c.replicas for c in binding.workload.components if c.name == "leader")
+        return status.count("readyReplicas", 0) * placed // max(groups, 1)

@@ -2,7 +2,8 @@
 
 import attrs
 
-from karmada_sched import Component, Fields, Manifest, ReplicaRequest, Workload, hookimpl
+from karmada_sched import Binding, Component, Fields, Manifest, ReplicaRequest, Workload, hookimpl
+from karmada_sched_plugins.interpreters.kubernetes import has_condition
 
 
 class Ray:
@@ -18,6 +19,26 @@ class Ray:
             case "ray.io", "RayService":
                 return _as_one_template(_components(manifest.at("spec.rayClusterConfig")))
         return None
+
+    @hookimpl
+    def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
+        match binding.resource.group, binding.resource.kind:
+            case "ray.io", "RayCluster":
+                return _running(status)
+            case "ray.io", "RayJob":
+                over = status.text("jobDeploymentStatus") in ("Complete", "Failed")
+                return placed if over else _running(status.child("rayClusterStatus"))
+            case "ray.io", "RayService":
+                return _running(status.at("activeServiceStatus.rayClusterStatus"))
+        return None
+
+
+def _running(cluster: Fields) -> int:
+    workers = max(
+        cluster.count("readyWorkerReplicas", 0), cluster.count("availableWorkerReplicas", 0)
+    )
+    head = workers > 0 or cluster.text("state") == "ready" or has_condition(cluster, "HeadPodReady")
+    return head + workers
 
 
 def _components(cluster: Fields) -> list[Component]:

@@ -2,7 +2,16 @@
 
 from fractions import Fraction
 
-from karmada_sched import Component, Fields, Manifest, Quantity, ReplicaRequest, Workload, hookimpl
+from karmada_sched import (
+    Binding,
+    Component,
+    Fields,
+    Manifest,
+    Quantity,
+    ReplicaRequest,
+    Workload,
+    hookimpl,
+)
 from karmada_sched_plugins.interpreters.jvm import memory_size, settings
 
 _MIB = 2**20
@@ -33,6 +42,19 @@ class Spark:
                 Component("executor", executors, _request(spec, conf, "executor")),
             ]
         )
+
+    @hookimpl
+    def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
+        if (binding.resource.group, binding.resource.kind) != (
+            "sparkoperator.k8s.io",
+            "SparkApplication",
+        ):
+            return None
+        state = status.child("applicationState").text("state")
+        if state in ("COMPLETED", "FAILED"):
+            return placed
+        executors = status.text_map("executorState").values()
+        return (state == "RUNNING") + sum(each in ("RUNNING", "COMPLETED") for each in executors)
 
 
 def _request(spec: Fields, conf: Fields, name: str) -> ReplicaRequest:

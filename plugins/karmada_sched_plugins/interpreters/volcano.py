@@ -1,6 +1,6 @@
 """Volcano Jobs."""
 
-from karmada_sched import Component, Manifest, ReplicaRequest, Workload, hookimpl
+from karmada_sched import Binding, Component, Fields, Manifest, ReplicaRequest, Workload, hookimpl
 
 
 class Volcano:
@@ -20,3 +20,11 @@ class Volcano:
                 for index, task in enumerate(manifest.child("spec").children("tasks"))
             ]
         )
+
+    @hookimpl
+    def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
+        if (binding.resource.group, binding.resource.kind) != ("batch.volcano.sh", "Job"):
+            return None
+        if status.child("state").text("phase") in ("Completed", "Failed", "Terminated", "Aborted"):
+            return placed
+        return status.count("running", 0) + status.count("succeeded", 0)

@@ -1,0 +1,1 @@
+"""Karmada's estimator protocol, as server and as client."""
