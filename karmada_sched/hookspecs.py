@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from karmada_sched.model.deadline import Deadline
     from karmada_sched.model.federated_quota import FederatedQuota
     from karmada_sched.model.fields import Fields, Manifest, Warn
+    from karmada_sched.model.node import Node
     from karmada_sched.model.placement import ClusterAffinity
     from karmada_sched.model.projection import FieldNeeds
     from karmada_sched.model.reservation import Reservation
@@ -124,6 +125,7 @@ def estimate_capacity(
     clusters: ClusterColumns,
     members: Members,
     lower: Callable[[], Mapping[str, Estimate]],
+    with_nodes: Callable[[str, Iterable[Node]], Estimate | None],
     reservations: Reservations,
     deadline: Deadline,
     warn: Warn,
@@ -138,6 +140,10 @@ def estimate_capacity(
     :param members: The nodes and estimator servers of the clusters that have them.
     :param lower: Call it for the lower priorities' answers, to adjust them. Reservations are
         already taken off those, and so are not taken off yours again.
+    :param with_nodes: Call it with a cluster's name and nodes that it does not have, to learn
+        how many more units those would add. The node-level plugins do the counting, net of
+        reservations. Unless the cluster's own nodes are in this process, they see only the
+        new nodes, and every reservation is put on those.
     """
 
 
@@ -266,11 +272,22 @@ def limit_nodes(
 @hookspec
 def constrain_pods(
     demand: Demand, nodes: NodeColumns, deadline: Deadline, warn: Warn
-) -> Constraint | None:
+) -> Constraint | list[NodeLimits] | None:
     """Give packers the rules that hold between pods. All constraints must allow a node.
 
-    Called once for each packing attempt, so return fresh state each time. Return ``None``
-    whenever you can: with any constraint, pods are placed one at a time.
+    Called once for each packing attempt, so return fresh state each time. With any
+    `Constraint`, pods are placed one at a time. Where the rules come down to a count for each
+    node, return one `NodeLimits` for each component instead, which is far quicker. They are
+    shared as in `limit_nodes`, and a count of ``2**31 - 1`` or more is no limit.
+    """
+
+
+@hookspec
+def claim_constraints(demand: Demand, deadline: Deadline, warn: Warn) -> Iterable[str] | None:
+    """Name those of ``demand.constraints`` that this plugin's node-level hooks account for.
+
+    Part of the constraint chain, and called only for a demand that has some. An estimate names
+    each one that no plugin claims as unmodelled.
     """
 
 

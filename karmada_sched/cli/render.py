@@ -10,6 +10,7 @@ import yaml
 
 from karmada_sched.cli.console import plain
 from karmada_sched.cli.tables import Cell, Row, heading, print_table
+from karmada_sched.framework.profile import Timing
 from karmada_sched.framework.registry import PluginInfo
 from karmada_sched.manifests.yaml_scalars import resolve
 from karmada_sched.model.quantity import INT32_MAX
@@ -46,11 +47,16 @@ def _count_cell(estimate: ClusterEstimate | None, among: Iterable[ClusterEstimat
     return Cell(wording.describe_count(estimate), "" if estimate.count else "red", fill)
 
 
-def _plugin_times(decision: Decision) -> dict[str, float]:
+def _plugin_times(timings: Iterable[Timing]) -> dict[str, float]:
     seconds: dict[str, float] = defaultdict(float)
-    for timing in decision.timings:
+    for timing in timings:
         seconds[timing.plugin] += timing.seconds
     return dict(sorted(seconds.items(), key=lambda entry: -entry[1]))
+
+
+def _print_times(timings: Iterable[Timing]) -> None:
+    times = [f"{name} {seconds * 1000:.2f}" for name, seconds in _plugin_times(timings).items()]
+    click.secho(plain(f"plugin time in ms: {', '.join(times)}"), dim=True)
 
 
 def print_decisions(decisions: Sequence[Decision], output: str, explain: bool) -> None:
@@ -76,10 +82,7 @@ def print_decisions(decisions: Sequence[Decision], output: str, explain: bool) -
     for decision in decisions if explain else ():
         click.echo()
         print_explanation(decision)
-        times = [
-            f"{name} {seconds * 1000:.2f}" for name, seconds in _plugin_times(decision).items()
-        ]
-        click.secho(plain(f"plugin time in ms: {', '.join(times)}"), dim=True)
+        _print_times(decision.timings)
 
 
 def _explanation(decision: Decision) -> dict[str, Any]:
@@ -88,7 +91,7 @@ def _explanation(decision: Decision) -> dict[str, Any]:
         "failedAffinities": [{"name": n, "message": why} for n, why in decision.failed_affinities],
         "clusters": [report.to_json() for report in decision.reports],
         "warnings": list(decision.warnings),
-        "pluginSeconds": _plugin_times(decision),
+        "pluginSeconds": _plugin_times(decision.timings),
     }
 
 
@@ -125,8 +128,11 @@ def print_explanation(decision: Decision) -> None:
 
 def print_estimates(estimates: Sequence[ClusterEstimate], output: str, explain: bool) -> None:
     """The result of ``estimate``."""
+    by_workload = {each.workload: each.timings for each in estimates}
+    timings = [timing for each in by_workload.values() for timing in each]
     if output != "table":
-        _print_document({"estimates": [each.to_json() for each in estimates]}, output)
+        times = {"pluginSeconds": _plugin_times(timings)} if explain else {}
+        _print_document({"estimates": [each.to_json() for each in estimates], **times}, output)
         return
     largest: dict[object, ClusterEstimate] = {}
     for each in sorted(estimates, key=lambda each: each.count % INT32_MAX):
@@ -138,11 +144,15 @@ def print_estimates(estimates: Sequence[ClusterEstimate], output: str, explain: 
             _count_cell(each, [largest[each.workload]]),
             "" if each.upper_bound is None else str(each.upper_bound),
             each.estimator,
+            ", ".join(each.unmodelled),
             "; ".join((each.limited_by, *each.failures)) if explain else "",
         )
         for each in estimates
     ]
-    print_table(("WORKLOAD", "CLUSTER", "ROOM FOR", "AT MOST", "ESTIMATOR", "LIMITED BY"), rows)
+    headers = ("WORKLOAD", "CLUSTER", "ROOM FOR", "AT MOST", "ESTIMATOR", "NOT MODELLED")
+    print_table((*headers, "LIMITED BY"), rows)
+    if explain and timings:
+        _print_times(timings)
 
 
 def print_plugins(plugins: Sequence[PluginInfo], output: str) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
@@ -14,10 +15,11 @@ from karmada_sched.estimation.node_columns import NodeColumns
 from karmada_sched.estimation.packing import Packing, PackingProblem
 from karmada_sched.estimation.survey import survey
 from karmada_sched.estimation.table import MemberSnapshot, MemberTable
-from karmada_sched.framework.checks import check_count, check_counts, check_type
+from karmada_sched.framework.checks import check_count, check_counts, check_type, unexpected
 from karmada_sched.framework.profile import BadAnswerError, Profile, Run
 from karmada_sched.model.answers import Estimate, MemberCap
 from karmada_sched.model.fields import EMPTY
+from karmada_sched.model.node import Node
 from karmada_sched.model.pod import SCORING_DEFAULTS, Pod
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.reservation import Reservation
@@ -58,27 +60,26 @@ class LocalMember:
         """How many units of `demand` fit beside `reserved`; ``None`` if all plugins abstain."""
         snapshot = self.table.snapshot()
         if not len(snapshot.nodes):
-            return Estimate(0, "the member has no nodes", honours_reservations=True)
+            why = "the member has no nodes"
+            return Estimate(0, why, honours_reservations=True, modelled=demand.constraints)
         if not demand.components:
             return Estimate(INT32_MAX, "nothing: it has no pods", honours_reservations=True)
         nodes = self._with_reservations(run, snapshot.nodes, tuple(reserved))
-        on_nodes = _count_on_nodes(run, demand, nodes)
-        caps = _caps(run, demand, MemberSnapshot(nodes, snapshot.quotas), reserved)
-        if not caps:
-            return on_nodes
-        cap = min(caps, key=lambda each: each.count)
-        allows = f"{cap.source} allows {cap.count}"
-        if on_nodes is None:
-            return Estimate(cap.count, allows, honours_reservations=True)
-        if on_nodes.count < cap.count:
-            bound = on_nodes.upper_bound
-            return attrs.evolve(on_nodes, upper_bound=bound and min(bound, cap.count))
-        return Estimate(
-            cap.count,
-            lambda: f"{on_nodes.limited_by}; {allows}",
-            honours_reservations=True,
-            upper_bound=None if on_nodes.upper_bound is None else cap.count,
-        )
+        return _estimate(run, demand, MemberSnapshot(nodes, snapshot.quotas), reserved)
+
+    def estimate_gain(
+        self, run: Run, demand: Demand, reserved: Sequence[Reservation], added: Iterable[Node]
+    ) -> Estimate | None:
+        """How many units fit beyond `estimate` once the member has the nodes `added` too."""
+        snapshot = self.table.snapshot()
+        nodes, now = snapshot.nodes.with_nodes(added), self.estimate(run, demand, reserved)
+        if now is None or len(nodes) == len(snapshot.nodes):
+            return now and attrs.evolve(now, count=0, why="no new nodes", upper_bound=None)
+        for reservation in reserved:
+            run.deadline.check()
+            nodes = _reserve(run, reservation, nodes)
+        then = _estimate(run, demand, MemberSnapshot(nodes, snapshot.quotas), reserved)
+        return then and attrs.evolve(then, count=max(then.count - now.count, 0), upper_bound=None)
 
     def _with_reservations(
         self, run: Run, base: NodeColumns, reserved: tuple[Reservation, ...]
@@ -93,6 +94,42 @@ class LocalMember:
             nodes = _reserve(run, reservation, nodes)
         self._placed = _Placed(base, run.profile, reserved, nodes)
         return nodes
+
+
+def _estimate(
+    run: Run, demand: Demand, snapshot: MemberSnapshot, reserved: Sequence[Reservation]
+) -> Estimate | None:
+    on_nodes = _count_on_nodes(run, demand, snapshot.nodes)
+    caps = _caps(run, demand, snapshot, reserved)
+    if not caps:
+        return on_nodes
+    cap = min(caps, key=lambda each: each.count)
+    allows = f"{cap.source} allows {cap.count}"
+    if on_nodes is None:
+        return Estimate(cap.count, allows, honours_reservations=True)
+    bound = on_nodes.upper_bound
+    if on_nodes.count < cap.count:
+        return attrs.evolve(on_nodes, upper_bound=bound and min(bound, cap.count))
+    return attrs.evolve(
+        on_nodes,
+        count=cap.count,
+        why=lambda: f"{on_nodes.limited_by}; {allows}",
+        upper_bound=None if bound is None else cap.count,
+    )
+
+
+def _modelled(run: Run, demand: Demand) -> frozenset[str]:
+    def check(answer: Any) -> set[str]:
+        if isinstance(answer, str):
+            raise unexpected(answer, "a list of names")
+        return {check_type(name, str) for name in answer}
+
+    if not demand.constraints:
+        return frozenset()
+    claims = [names for _, names in run.ask_all("claim_constraints", check, demand=demand)]
+    # An interpreter may name a constraint and pass on no template for plugins to read it from.
+    hidden = [each.request.constraints for each in demand.components if not each.request.template]
+    return frozenset().union(*claims).difference(*hidden)
 
 
 def _count_on_nodes(run: Run, demand: Demand, nodes: NodeColumns) -> Estimate | None:
@@ -112,7 +149,13 @@ def _count_on_nodes(run: Run, demand: Demand, nodes: NodeColumns) -> Estimate | 
         if not found.dimensions:
             return None
         why = f"counting stops at {packing.count}"
-    return Estimate(packing.count, why, honours_reservations=True, upper_bound=packing.upper_bound)
+    return Estimate(
+        packing.count,
+        why,
+        honours_reservations=True,
+        upper_bound=packing.upper_bound,
+        modelled=_modelled(run, demand),
+    )
 
 
 def _pack(run: Run, problem: PackingProblem) -> Packing:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
+from karmada_sched.estimation.pod_groups import regroup
 from karmada_sched.model.columns import (
     Categorical,
     ColumnCache,
@@ -17,12 +18,14 @@ from karmada_sched.model.columns import (
     int_column,
     read_only,
 )
+from karmada_sched.model.fields import Fields
 from karmada_sched.model.node import Node
 from karmada_sched.model.pod import Pod
 from karmada_sched.model.quantity import INT64_MAX
 from karmada_sched.model.taints import Taint
 
 _Value = TypeVar("_Value")
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 @attrs.frozen(eq=False)
@@ -137,6 +140,23 @@ class NodeColumns(Columns):
         """
         return self._cache.get(("derived", value_of), lambda: self._derive(value_of))
 
+    def group_pods(
+        self, key_of: Callable[[str, Fields], _Key | None]
+    ) -> Mapping[_Key, Mapping[int, int]]:
+        """For each ``key_of(namespace, pod_fields)``, how many pods have that key on each row.
+
+        Pods whose key is ``None`` are left out. It is remembered in the same way as `derived`.
+        """
+        return self._cache.get(("groups", key_of), lambda: self._group(key_of))
+
+    def with_nodes(self, added: Iterable[Node]) -> NodeColumns:
+        """These nodes and some empty ones."""
+        layout = Layout((*self, *added))
+        if len(layout.rows) < len(layout.nodes):
+            raise ValueError("each node needs a name of its own")
+        loads = dict(zip(self.names, self._loads, strict=True))
+        return NodeColumns(layout, [loads.get(name) or Load() for name in layout.names])
+
     def with_loads(self, changed: Mapping[int, Load]) -> NodeColumns:
         """The same nodes with other pods on some rows. Only those rows are worked out again."""
         loads = self._loads.copy()
@@ -169,6 +189,13 @@ class NodeColumns(Columns):
             if resource in self.resources:  # requests choose the names: keep only real ones
                 self._totals[kind, resource] = column
         return column
+
+    def _group(self, key_of: Callable[[str, Fields], Hashable]) -> Mapping[Any, Mapping[int, int]]:
+        key = ("groups", key_of)
+        old_loads, old_groups = self._layout.cache.peek(key) or ([Load()] * len(self), {})
+        groups = regroup(old_groups, old_loads, self._loads, key_of)
+        self._layout.cache.put(key, (self._loads, groups))
+        return groups
 
     def _derive(self, value_of: Callable[[Node, Sequence[Pod]], _Value]) -> tuple[_Value, ...]:
         key, nothing = ("derived", value_of), [None] * len(self)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import attrs
@@ -16,9 +17,10 @@ from karmada_sched.framework.checks import (
     check_counts,
     check_mask,
     check_refusals,
+    check_type,
     unexpected,
 )
-from karmada_sched.framework.profile import Link, Run
+from karmada_sched.framework.profile import BadAnswerError, Link, Run
 from karmada_sched.model.answers import Constraint, NodeLimits, NodeUsage, Refusal
 from karmada_sched.model.columns import BoolArray, IntArray, read_only
 from karmada_sched.model.quantity import INT32_MAX, INT64_MAX
@@ -56,10 +58,16 @@ def survey(run: Run, demand: Demand, nodes: NodeColumns) -> Survey:
     eligible = np.ones((len(demand.components), len(nodes)), dtype=bool)
     refusals: list[list[Refusal]] = []
     found: dict[tuple[str, str], Dimension] = {}
+    constraints, fixed_limits = _constraints(run, demand, nodes)
     for index, component in enumerate(demand.components):
         asked = {"request": component.request, "nodes": nodes, "demand": demand}
         answers = run.ask_all("filter_nodes", lambda a: check_refusals(a, nodes, "node"), **asked)
         refusals.append([refusal for _, each in answers for refusal in each])
+        for link, limits in fixed_limits:
+            counts, reason = limits[index].counts, limits[index].reason
+            refusals[-1].append(Refusal(counts == 0, reason))
+            if ((counts > 0) & (counts < INT32_MAX)).any():
+                _add_dimensions(found, f"{link.plugin} {link.hook}", limits[index], index, nodes)
         for refusal in refusals[-1]:
             eligible[index] &= ~refusal.rows
         for link, limit in run.ask_all("limit_nodes", lambda a: _check_limit(a, nodes), **asked):
@@ -73,15 +81,19 @@ def survey(run: Run, demand: Demand, nodes: NodeColumns) -> Survey:
         read_only(eligible),
         read_only(free.reshape(len(dimensions), len(nodes))),
         _needs(dimensions, *eligible.shape),
-        constraints=_constraints(run, demand, nodes),
+        constraints=constraints,
     )
     return Survey(problem, refusals, dimensions)
+
+
+def _check_counts(limits: NodeLimits, nodes: NodeColumns) -> NodeLimits:
+    return NodeLimits(check_counts(limits.counts, (len(nodes),)), str(limits.reason))
 
 
 def _check_limit(answer: object, nodes: NodeColumns) -> NodeUsage | NodeLimits:
     shape = (len(nodes),)
     if isinstance(answer, NodeLimits):
-        return NodeLimits(check_counts(answer.counts, shape), str(answer.reason))
+        return _check_counts(answer, nodes)
     if not isinstance(answer, NodeUsage):
         raise unexpected(answer, "NodeUsage or NodeLimits")
     return NodeUsage(
@@ -142,19 +154,38 @@ class _Guarded:
             raise PluginError(self.link.plugin, self.link.hook, describe(error)) from error
 
 
-def _check_constraint(answer: Any) -> Constraint:
+def _check_constraint(
+    answer: Any, demand: Demand, nodes: NodeColumns
+) -> Constraint | list[NodeLimits]:
+    if isinstance(answer, list | tuple):
+        if len(answer) != len(demand.components):
+            raise BadAnswerError(
+                f"answered with {len(answer)} NodeLimits for {len(demand.components)} components"
+            )
+        return [_check_counts(check_type(each, NodeLimits), nodes) for each in answer]
     if not all(hasattr(answer, name) for name in ("allowed", "place", "reason")):
-        raise unexpected(answer, "an object with allowed(), place() and reason")
+        expected = "an object with allowed(), place() and reason, or a list of NodeLimits"
+        raise unexpected(answer, expected)
     constraint: Constraint = answer
     return constraint
 
 
 def _constraints(
     run: Run, demand: Demand, nodes: NodeColumns
-) -> Callable[[], Sequence[Constraint]] | None:
-    def ask() -> list[Constraint]:
-        answers = run.ask_all("constrain_pods", _check_constraint, demand=demand, nodes=nodes)
-        return [_Guarded(link, each, len(nodes), str(each.reason)) for link, each in answers]
+) -> tuple[Callable[[], Sequence[Constraint]] | None, list[tuple[Link, list[NodeLimits]]]]:
+    """What makes the state for a packing attempt, and the answers that need no state."""
+
+    def ask() -> list[tuple[Link, Constraint | list[NodeLimits]]]:
+        check = partial(_check_constraint, demand=demand, nodes=nodes)
+        return run.ask_all("constrain_pods", check, demand=demand, nodes=nodes)
+
+    def start() -> list[Constraint]:
+        return [
+            _Guarded(link, each, len(nodes), str(each.reason))
+            for link, each in (unused.pop() if unused else ask())
+            if not isinstance(each, list)
+        ]
 
     unused = [ask()]
-    return (lambda: unused.pop() if unused else ask()) if unused[0] else None
+    fixed = [(link, each) for link, each in unused[0] if isinstance(each, list)]
+    return start if len(fixed) < len(unused[0]) else None, fixed

@@ -28,7 +28,7 @@ def build_plugin(name: str, factory: Any, args: Mapping[str, Any]) -> object:
                 why = "" if is_factory else " from the configuration, being given ready-made"
                 raise ConfigError(f"takes no arguments{why}, but got {', '.join(args)}")
             return factory() if is_factory else factory
-        settings: object = _converter().structure(args, args_class)
+        settings = _read_fields(args_class, args)
         return settings if args_class is factory else factory(settings)
     except Exception as error:
         raise ConfigError(f"plugin {name}: {describe(error)}") from error
@@ -71,7 +71,7 @@ def _converter() -> cattrs.Converter:
 
     converter.register_structure_hook_factory(is_sequence, read_list)
     converter.register_structure_hook_factory(
-        attrs.has, lambda cls: lambda value, _: _read_fields(converter, cls, value)
+        attrs.has, lambda cls: lambda value, _: _read_fields(cls, value, converter)
     )
     checks: dict[type, Callable[[Any, Any], Any]] = {
         bool: expect("true or false", bool),
@@ -85,7 +85,7 @@ def _converter() -> cattrs.Converter:
     return converter
 
 
-def _read_fields(converter: cattrs.Converter, cls: type, values: Any) -> Any:
+def _read_fields(cls: type, values: Any, converter: cattrs.Converter | None = None) -> object:
     if not isinstance(values, Mapping):
         raise ConfigError(f"expected a mapping, got {brief(values)}")
     fields = {
@@ -100,6 +100,7 @@ def _read_fields(converter: cattrs.Converter, cls: type, values: Any) -> Any:
             raise ConfigError(f"unknown argument {brief(key)}{suggest(key, fields)}")
         if value is None:
             continue
+        converter = converter or _converter()  # slow to make, and most plugins get no arguments
         try:
             given[field.alias] = converter.structure(value, hints.get(field.name, Any))
         except Exception as error:

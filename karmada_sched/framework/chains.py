@@ -54,7 +54,10 @@ CHAINS: Mapping[str, ChainSpec] = MappingProxyType(
         "quota": ChainSpec(("check_quota",), ("FederatedResourceQuota",)),
         "nodeFilter": ChainSpec(("filter_nodes",), ("NodeAffinity", "NodeTaint")),
         "nodeLimit": ChainSpec(("limit_nodes",), ("NodeResourceEstimator",)),
-        "constraint": ChainSpec(("constrain_pods",)),
+        "constraint": ChainSpec(
+            ("constrain_pods", "claim_constraints"),
+            ("HostPorts", "PodAntiAffinity", "PodTopologySpread"),
+        ),
         "packer": ChainSpec(("pack_sets",), ("kube-scheduler",)),
         "memberQuota": ChainSpec(("cap_member",), ("ResourceQuotaEstimator",)),
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import importlib.metadata
 import inspect
@@ -43,7 +44,10 @@ def discover(plugins: Iterable[object] = ()) -> dict[str, PluginSource]:
             sources.append(_given(plugin, "library"))
     by_name: dict[str, PluginSource] = {}
     for source in sources:
-        if (other := by_name.setdefault(source.name, source)) is not source:
+        other = by_name.setdefault(source.name, source)
+        if other.installed and not source.installed and _is_made_by(source, other):
+            by_name[source.name] = source
+        elif other is not source:
             raise ConfigError(
                 f"two plugins are named {source.name!r}, from {other.origin} and {source.origin}; "
                 "rename one (to replace a built-in, disable it in the profile)"
@@ -51,9 +55,19 @@ def discover(plugins: Iterable[object] = ()) -> dict[str, PluginSource]:
     return by_name
 
 
+def _is_made_by(given: PluginSource, installed: PluginSource) -> bool:
+    """Whether `given` is the installed plugin's own class or an instance, as in its tests."""
+    try:
+        factory = installed.load()
+    except Exception:  # a broken one still holds its name
+        return False
+    return factory is given.load() or factory is type(given.load())
+
+
 def _installed() -> Iterator[PluginSource]:
+    distribution = functools.cache(_distribution)
     for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
-        origin, version = _distribution(entry.dist)
+        origin, version = distribution(entry.dist)
         yield PluginSource(entry.name, origin, entry.load, installed=True, version=version)
 
 

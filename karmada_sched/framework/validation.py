@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import pluggy
@@ -20,7 +21,8 @@ def _hook_names() -> list[str]:
 
 def _routines(plugin: object) -> Iterator[tuple[str, Any]]:
     for name in dir(plugin):
-        if inspect.isroutine(inspect.getattr_static(plugin, name, None)):
+        is_special = name.startswith("__")  # most names are, and looking at them is slow
+        if not is_special and inspect.isroutine(inspect.getattr_static(plugin, name, None)):
             yield name, getattr(plugin, name)
 
 
@@ -49,10 +51,12 @@ class HookValidator:
 
     def implementations(self, name: str, plugin: object) -> dict[str, pluggy.HookImpl]:
         """The implementations of `plugin`, by hook name."""
+        routines = ModuleType(name)  # spares pluggy a second search through the plugin
         try:
             for attribute, function in _routines(plugin):
                 self._check(attribute, function)
-            self._manager.register(plugin, name)
+                setattr(routines, attribute, function)
+            self._manager.register(routines, name)
         except (ConfigError, pluggy.PluginValidationError) as error:
             raise ConfigError(f"plugin {name}: {describe(error)}") from None
         found: dict[str, pluggy.HookImpl] = {}

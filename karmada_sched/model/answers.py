@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import attrs
+import numpy as np
 
 from karmada_sched.model.columns import BoolArray, IntArray
 from karmada_sched.model.fields import EMPTY
@@ -42,6 +43,8 @@ class Estimate:
     """Whether reserved room is already taken off. If not, the pipeline takes it off."""
     upper_bound: int | None = None
     """A count that no packing can beat, where that is known."""
+    modelled: frozenset[str] = frozenset()
+    """Which of `Demand.constraints` it accounts for. The result names all the others."""
 
     @property
     def limited_by(self) -> str:
@@ -61,11 +64,16 @@ class EstimateColumn:
     honours_reservations: bool = False
 
 
+def _as_column(counts: IntArray | Sequence[int]) -> IntArray:
+    return np.asarray(counts)
+
+
 @attrs.frozen(eq=False)
 class NodeLimits:
     """How many more replicas each node can take."""
 
-    counts: IntArray
+    counts: IntArray = attrs.field(converter=_as_column)
+    """In the order of the nodes. A list will do."""
     reason: str = "no room under a plugin's limit"
     """Words that follow "have": ``too few GPUs beyond the reserve``."""
 

@@ -11,7 +11,7 @@ import attrs
 
 from karmada_sched.model.fields import EMPTY, Fields, Json, Manifest
 from karmada_sched.model.pod_resources import container_requests, pod_requests, size_inputs
-from karmada_sched.model.projection import FieldTree, project
+from karmada_sched.model.projection import FieldTree, SharingProjector
 from karmada_sched.model.resources import CPU, MEMORY, PODS, amounts
 
 POD_PATHS = (
@@ -48,7 +48,10 @@ class Pod:
     unrequested: Mapping[str, int] = EMPTY
     """The cpu and memory that kube-scheduler's ranking adds for containers without requests."""
     fields: Json = EMPTY
-    """The fields that plugins declared, in the manifest's own shape."""
+    """The fields that plugins declared, in the manifest's own shape. Pods share them.
+
+    A reserved pod has its whole template here, or nothing if that is not known.
+    """
 
 
 _Size = tuple[Mapping[str, int], Mapping[str, int]]
@@ -60,7 +63,7 @@ class PodReader:
     _MOST_SIZES = 4096
 
     def __init__(self, keep: FieldTree) -> None:
-        self._keep = keep
+        self._projector = SharingProjector(keep) if keep else None
         self._sizes: dict[bytes, _Size] = {}
 
     def read(self, manifest: Manifest) -> Pod | None:
@@ -75,7 +78,7 @@ class PodReader:
             metadata.required_text("name"),
             sys.intern(node_name),
             *self._size(spec, status),
-            project(manifest.raw, self._keep) if self._keep else EMPTY,
+            self._projector.project(manifest.raw) if self._projector else EMPTY,
         )
 
     def _size(self, spec: Fields, status: Fields) -> _Size:

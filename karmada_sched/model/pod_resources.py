@@ -1,4 +1,4 @@
-"""What a pod requests in all, by kube-scheduler's rules."""
+"""What a pod requests and is limited to in all, by Kubernetes' rules."""
 
 from collections.abc import Callable
 
@@ -27,6 +27,17 @@ def pod_requests(spec: Fields, status: Fields | None = None) -> dict[str, Quanti
     if "overhead" in spec:
         total = add_resources(total, spec.quantities("overhead"))
     return total
+
+
+def pod_limits(spec: Fields) -> dict[str, Quantity]:
+    """A pod's limits, as a ResourceQuota is charged for them."""
+    total = _over_containers(spec, _own_limits) | _own_limits(spec)
+    overhead = spec.quantities("overhead")
+    return add_resources(total, {name: each for name, each in overhead.items() if total.get(name)})
+
+
+def _own_limits(owner: Fields) -> dict[str, Quantity]:
+    return owner.child("resources").quantities("limits")
 
 
 def size_inputs(spec: Json, status: Json) -> list[object]:

@@ -9,7 +9,8 @@ import attrs
 
 from karmada_sched.errors import InputError
 from karmada_sched.model.fields import Fields
-from karmada_sched.model.pod_resources import pod_requests
+from karmada_sched.model.pod_constraints import name_constraints
+from karmada_sched.model.pod_resources import pod_limits, pod_requests
 from karmada_sched.model.quantity import INT32_MAX, INT64_MAX, Quantity
 from karmada_sched.model.resources import (
     MEMORY,
@@ -51,9 +52,21 @@ class ReplicaRequest:
     priority_class: str = ""
     template: Fields | None = attrs.field(default=None, hash=False, repr=False)
     """The whole pod template. Bindings and Karmada's estimator protocol do not carry it."""
+    limits: ResourceList = attrs.field(hash=False, repr=False, kw_only=True)
+    """The pod's limits. Only a template tells them."""
+    constraints: frozenset[str] = attrs.field(repr=False, kw_only=True)
+    """Names what else the template asks for, such as ``host ports`` or ``volumes``."""
     resources: Mapping[str, int] = attrs.field(init=False, eq=False, repr=False)
     """The requests as nodes count them: cpu in millicores, the rest in whole units."""
     _amounts: frozenset[tuple[str, int]] = attrs.field(init=False, repr=False)
+
+    @limits.default
+    def _limits_of_the_template(self) -> ResourceList:
+        return pod_limits(self.template.child("spec")) if self.template else {}
+
+    @constraints.default
+    def _constraints_of_the_template(self) -> frozenset[str]:
+        return frozenset(name_constraints(self.template) if self.template else ())
 
     def __attrs_post_init__(self) -> None:
         resources = amounts(self.quantities)
@@ -234,6 +247,11 @@ class Demand:
     def pods(self) -> int:
         """Pods in one unit."""
         return sum(component.replicas for component in self.components)
+
+    @property
+    def constraints(self) -> frozenset[str]:
+        """The `ReplicaRequest.constraints` of all its components."""
+        return frozenset().union(*(each.request.constraints for each in self.components))
 
     @property
     def resources(self) -> dict[str, int]:

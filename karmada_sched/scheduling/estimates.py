@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
 
 from karmada_sched.errors import describe
+from karmada_sched.framework.profile import Timing
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster_columns import ClusterColumns
@@ -34,6 +35,10 @@ class ClusterEstimate:
     """A count that no packing can beat, where the packer gives one."""
     failures: tuple[str, ...] = ()
     """Estimators that failed for this cluster, each with the cause."""
+    unmodelled: tuple[str, ...] = ()
+    """The pod template's constraints that the count leaves out, so that fewer may fit."""
+    timings: Sequence[Timing] = attrs.field(default=(), eq=False, repr=False)
+    """Each call of a plugin for this workload, on all the clusters together."""
 
     def to_json(self) -> dict[str, object]:
         """An entry of ``karmada-sched estimate -o json``."""
@@ -48,6 +53,7 @@ class ClusterEstimate:
             "growth": self.growth,
             "upperBound": self.upper_bound,
             "failures": list(self.failures),
+            "unmodelled": list(self.unmodelled),
         }
 
 
@@ -71,6 +77,9 @@ class Estimates:
         self.answered: BoolArray = np.zeros(len(clusters), dtype=bool)
         self.origins = np.empty(len(clusters), dtype=object)
         self.failures: dict[str, list[str]] = {}
+        self.constraints: frozenset[str] = frozenset()
+        """Those of the demand."""
+        self.timings: Sequence[Timing] = ()
 
     def adopt(self, rows: IntArray, other: Estimates, other_rows: IntArray) -> None:
         """Take the answers at `other_rows` of `other` for the clusters at `rows`."""
@@ -89,13 +98,21 @@ class Estimates:
         """One cluster's answer, net of reservations."""
         if not self.answered[row]:
             return Estimate(0, NO_ANSWER, honours_reservations=True)
+        details = self._details(row)
         return Estimate(
             int(self.counts[row]),
             lambda: self._limited_by(row),
             int(self.growth[row]),
             honours_reservations=True,
-            upper_bound=self.origins[row].details(self.clusters.names[row]).upper_bound,
+            upper_bound=details.upper_bound,
+            modelled=details.modelled,
         )
+
+    def unmodelled(self, row: int) -> tuple[str, ...]:
+        """The demand's constraints that one cluster's answer leaves out."""
+        if not self.constraints or not self.answered[row]:
+            return ()
+        return tuple(sorted(self.constraints.difference(self._details(row).modelled)))
 
     def report(self, row: int, workload: ObjectReference, unit: Unit) -> ClusterEstimate:
         """One cluster's answer, for users."""
@@ -110,13 +127,18 @@ class Estimates:
             estimate.growth,
             estimate.upper_bound,
             tuple(self.failures.get(name, ())),
+            self.unmodelled(row),
+            self.timings,
         )
 
-    def _limited_by(self, row: int) -> str:
+    def _details(self, row: int) -> Estimate:
         origin: Origin = self.origins[row]
+        return origin.details(self.clusters.names[row])
+
+    def _limited_by(self, row: int) -> str:
         try:
-            text = str(origin.details(self.clusters.names[row]).limited_by)
+            text = str(self._details(row).limited_by)
         except Exception as error:  # the decision stands, whatever becomes of its explanation
-            text = f"{origin.plugin} could not say: {describe(error)}"
+            text = f"{self.origins[row].plugin} could not say: {describe(error)}"
         reserved = f"{self.reserved[row]} reserved" if self.reserved[row] else ""
         return "; ".join(part for part in (text, reserved) if part)

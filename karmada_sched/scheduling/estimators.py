@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 
 import attrs
 import numpy as np
 
-from karmada_sched.errors import PluginError, describe
+from karmada_sched.errors import DeadlineExceededError, InputError, PluginError, describe
+from karmada_sched.estimation.member import LocalMember
+from karmada_sched.estimation.table import MemberTable
 from karmada_sched.framework.checks import (
     check_count,
     check_counts,
@@ -22,6 +24,7 @@ from karmada_sched.model.answers import Estimate, EstimateColumn
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import BoolArray
+from karmada_sched.model.node import Node
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.workload import Demand
 from karmada_sched.scheduling.estimates import Estimates, Origin
@@ -41,13 +44,29 @@ def estimate_capacity(
     """How many more units of `demand` fit on each cluster, net of reservations."""
     if not demand.components:
         return _unlimited(clusters)
+
+    def with_nodes(cluster: str, nodes: Iterable[Node]) -> Estimate | None:
+        member = members.get(cluster)
+        local = member if isinstance(member, LocalMember) else LocalMember(MemberTable())
+        return local.estimate_gain(run, demand, reservations.on(cluster), nodes)
+
     arguments = {
         "demand": demand,
+        "with_nodes": with_nodes,
         "members": Members(members, run, reservations),
         "reservations": reservations,
     }
     question = _Question(run, arguments, reservations, demand)
-    return question.put("estimate_capacity", clusters)
+    estimates = question.put("estimate_capacity", clusters)
+    estimates.constraints, estimates.timings = demand.constraints, run.timings
+    if estimates.constraints:
+        left_out = {
+            name: [", ".join(names)]
+            for row, name in enumerate(clusters.names)
+            if (names := estimates.unmodelled(row))
+        }
+        _warn(run, left_out, lambda names: f"the estimate does not model {names}; fewer may fit")
+    return estimates
 
 
 def count_stuck_replicas(
@@ -65,6 +84,17 @@ def count_stuck_replicas(
         "members": Members(members, run, nothing),
     }
     return _Question(run, arguments, nothing).put("count_stuck_replicas", clusters)
+
+
+def _warn(run: Run, by_cluster: Mapping[str, list[str]], word: Callable[[str], str]) -> None:
+    """One warning for each remark, however many clusters it is about."""
+    by_remark: dict[str, list[str]] = {}
+    for cluster, remarks in by_cluster.items():
+        for remark in remarks:
+            by_remark.setdefault(remark, []).append(cluster)
+    for remark, names in by_remark.items():
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        run.warn(f"{', '.join(names[:3])}{more}: {word(remark)}")
 
 
 def _unlimited(clusters: ClusterColumns) -> Estimates:
@@ -98,17 +128,16 @@ class _Question:
     reservations: Reservations
     demand: Demand | None = None
 
+    @property
+    def _is_from_files(self) -> bool:
+        """Whether there is a user to tell of bad input. A server fails one decision instead."""
+        return bool(self.demand and any(each.request.template for each in self.demand.components))
+
     def put(self, hook: str, clusters: ClusterColumns) -> Estimates:
         links = sorted(self.run.profile.links[hook], key=lambda link: -link.setting)
         levels = [list(level) for _, level in itertools.groupby(links, lambda link: link.setting)]
         estimates = self.descend(levels, clusters)
-        by_failure: dict[str, list[str]] = {}
-        for cluster, failures in estimates.failures.items():
-            for failure in failures:
-                by_failure.setdefault(failure, []).append(cluster)
-        for failure, names in by_failure.items():
-            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-            self.run.warn(f"{', '.join(names[:3])}{more}: {failure}; fell back on other estimators")
+        _warn(self.run, estimates.failures, lambda why: f"{why}; fell back on other estimators")
         return estimates
 
     def descend(self, levels: _Levels, clusters: ClusterColumns) -> Estimates:
@@ -140,7 +169,9 @@ class _Question:
                 **self.arguments,
             )
         except PluginError as error:
-            if error.hook != link.hook:
+            if error.hook != link.hook and not isinstance(error.__cause__, DeadlineExceededError):
+                if isinstance(error.__cause__, InputError) and self._is_from_files:
+                    raise error.__cause__ from None
                 raise  # a node-level plugin is broken, and other figures would only hide that
             failed = Estimates(clusters)
             failed.failures = {
@@ -190,6 +221,8 @@ def _check(answer: object, plugin: str, clusters: ClusterColumns) -> tuple[Estim
             details[name] = given = value if isinstance(value, Estimate) else Estimate(value)
             estimates.counts[row] = check_count(given.count)
             estimates.growth[row] = check_count(given.growth)
+            if not isinstance(given.modelled, Set):
+                raise unexpected(given.modelled, "a set of names as Estimate.modelled")
             estimates.answered[row], estimates.origins[row] = True, origin
             gross[row] = not given.honours_reservations
     return estimates, gross

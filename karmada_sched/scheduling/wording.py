@@ -33,10 +33,12 @@ def describe_refusals(report: ClusterReport) -> str:
 
 
 def describe_limits(report: ClusterReport) -> str:
-    """What limits a cluster, and which estimators failed for it."""
+    """What limits a cluster, which estimators failed for it, and what its estimate leaves out."""
     if report.estimate is None:
         return ""
     parts = [report.estimate.limited_by, *report.estimate.failures]
+    if unmodelled := report.estimate.unmodelled:
+        parts.append(f"not modelled: {', '.join(unmodelled)}")
     if missing := report.missing:
         parts.append(
             "its added pods fit"

@@ -1,8 +1,9 @@
-"""For testing plugins: short builders of the manifests that `karmada_sched` takes."""
+"""For testing plugins: builders of manifests, a fleet to try them on, and a contract check."""
 
 from karmada_sched.testing.builders import (
     binding,
     cluster,
+    configuration,
     deployment,
     node,
     placement,
@@ -11,10 +12,15 @@ from karmada_sched.testing.builders import (
     resource_quota,
     volcano_job,
 )
+from karmada_sched.testing.contracts import check_plugin
+from karmada_sched.testing.fleet import Fleet
 
 __all__ = [
+    "Fleet",
     "binding",
+    "check_plugin",
     "cluster",
+    "configuration",
     "deployment",
     "node",
     "placement",

@@ -1,13 +1,15 @@
 """Builders of manifests. Each gives a plain dict, to change further as a test needs.
 
 Sizes are given as ``cpu=``, ``memory=`` and, for anything else, ``resources=``. Taints are
-written as for kubectl: ``key=value:NoSchedule``. Other keyword arguments go into the spec.
+written as for kubectl: ``key=value:NoSchedule``. Other keyword arguments go into the spec,
+except that a pod's ``limits=`` and ``ports=`` go into its container.
 """
 
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from karmada_sched.framework.config import API_VERSION, KIND
 from karmada_sched.model.workload import without_empty
 
 Object = dict[str, Any]
@@ -38,11 +40,14 @@ def _taints(taints: Iterable[str]) -> list[Object]:
     return built
 
 
-def _pod_spec(requests: Mapping[str, str], spec: Object) -> Object:
+def _pod_spec(requests: Mapping[str, str], given: Object) -> Object:
+    spec = dict(given)
     # The API server wants extended resources limited to what is requested.
     limits = {name: value for name, value in requests.items() if "/" in name}
+    limits |= _sizes(None, None, spec.pop("limits", None))
     resources = without_empty(requests=dict(requests), limits=limits)
-    return {"containers": [{"name": "main", "image": "app", "resources": resources}], **spec}
+    container = {"name": "main", "image": "app", "resources": resources}
+    return {"containers": [container | without_empty(ports=spec.pop("ports", None))], **spec}
 
 
 def node(
@@ -298,4 +303,14 @@ def binding(
             **without_empty(clusters=clusters),
             **spec,
         }
+    }
+
+
+def configuration(args: Mapping[str, Mapping[str, Any]] | None = None, **chains: Any) -> Object:
+    """A SchedulerConfiguration with one profile. `args` has each plugin's arguments."""
+    plugin_config = [{"name": name, "args": values} for name, values in (args or {}).items()]
+    return {
+        "apiVersion": API_VERSION,
+        "kind": KIND,
+        "profiles": [{"plugins": chains, "pluginConfig": plugin_config}],
     }

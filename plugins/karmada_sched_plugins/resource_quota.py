@@ -11,6 +11,7 @@ from karmada_sched import (
     Requirement,
     Reservation,
     ResourceQuota,
+    Warn,
     hookimpl,
 )
 
@@ -23,10 +24,16 @@ class ResourceQuotaEstimator:
 
     @hookimpl
     def cap_member(
-        self, demand: Demand, quotas: Sequence[ResourceQuota], reserved: Sequence[Reservation]
+        self,
+        demand: Demand,
+        quotas: Sequence[ResourceQuota],
+        reserved: Sequence[Reservation],
+        warn: Warn,
     ) -> MemberCap | None:
         if not quotas:
             return None
+        for quota in quotas:
+            _warn_of_missing_limits(quota, demand, warn)
         here = [each for each in reserved if each.demand.namespace == demand.namespace]
         caps = [
             MemberCap(count, f"quota {quota.namespace}/{quota.name}")
@@ -34,6 +41,18 @@ class ResourceQuotaEstimator:
             for count in _counts(quota, demand, here)
         ]
         return min(caps, key=lambda cap: cap.count, default=None)
+
+
+def _warn_of_missing_limits(quota: ResourceQuota, demand: Demand, warn: Warn) -> None:
+    for resource in ("cpu", "memory"):
+        if f"limits.{resource}" in quota.hard and any(
+            each.request.template and resource not in each.request.limits
+            for each in _covered(quota, demand.components)
+        ):
+            warn(
+                f"quota {quota.namespace}/{quota.name} refuses pods without a {resource} limit, "
+                "unless a LimitRange gives them one; their requests are counted instead"
+            )
 
 
 def _counts(quota: ResourceQuota, demand: Demand, reserved: list[Reservation]) -> Iterable[int]:
@@ -58,11 +77,13 @@ def _charge(key: str, components: Iterable[Component]) -> Quantity:
 def _per_pod(key: str, request: ReplicaRequest) -> Quantity:
     if key in ("pods", "count/pods"):
         return _ONE
-    # A limit is never below its request, so the request is the least that `limits.*` is charged.
     resource = key.removeprefix("requests.").removeprefix("limits.")
     if resource == "storage":  # counts volume claims, not pods
         return _NOTHING
-    return request.quantities.get(resource, _NOTHING)
+    requested = request.quantities.get(resource, _NOTHING)
+    # Where a limit is not known, the request is the least that it can be.
+    limit = request.limits.get(resource, _NOTHING) if key.startswith("limits.") else _NOTHING
+    return max(requested, limit)
 
 
 def _covered(quota: ResourceQuota, components: Iterable[Component]) -> list[Component]:
@@ -82,4 +103,7 @@ def _in_scope(scope: Requirement, request: ReplicaRequest) -> bool | None:
     if scope.key in ("BestEffort", "NotBestEffort"):
         best_effort = "cpu" not in request.resources and "memory" not in request.resources
         return best_effort == (scope.key == "BestEffort")
+    if scope.key in ("Terminating", "NotTerminating") and request.template:
+        terminating = "activeDeadlineSeconds" in request.template.child("spec")
+        return terminating == (scope.key == "Terminating")
     return None

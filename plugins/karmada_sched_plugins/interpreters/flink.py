@@ -32,9 +32,11 @@ class Flink:
         for_the_job = -(-(spec.child("job").count("parallelism", 1) or 1) // slots)
         return Workload(
             components=[
-                Component("jobmanager", manager.count("replicas", 1), _request(spec, manager)),
+                Component("jobmanager", manager.count("replicas", 1), _request(spec, "jobManager")),
                 Component(
-                    "taskmanager", workers.count("replicas", for_the_job), _request(spec, workers)
+                    "taskmanager",
+                    workers.count("replicas", for_the_job),
+                    _request(spec, "taskManager"),
                 ),
             ]
         )
@@ -53,10 +55,11 @@ class Flink:
             return 0
         # After a rescale the job runs on for a while at its old size.
         managers = sum(c.replicas for c in binding.workload.components if c.name == "jobmanager")
-        return managers + workers.count("replicas", placed)
+        return managers + workers.count("replicas", placed - managers)
 
 
-def _request(spec: Fields, role: Fields) -> ReplicaRequest:
+def _request(spec: Fields, role_name: str) -> ReplicaRequest:
+    role = spec.child(role_name)
     owner = role if "podTemplate" in role else spec
     template = _overlay(dict(spec.child("podTemplate").raw), dict(role.child("podTemplate").raw))
     pod = Fields(template, owner, "podTemplate").child("spec")
@@ -64,13 +67,13 @@ def _request(spec: Fields, role: Fields) -> ReplicaRequest:
     main = {
         **containers.pop(_MAIN_CONTAINER, {}),
         "name": _MAIN_CONTAINER,
-        "resources": _resources(role),
+        "resources": _resources(role, settings(spec, "flinkConfiguration"), role_name.lower()),
     }
     template["spec"] = {**pod.raw, "containers": [main, *containers.values()]}
     return ReplicaRequest.from_template(Fields(template, owner, "podTemplate"))
 
 
-def _resources(role: Fields) -> dict[str, dict[str, Quantity]]:
+def _resources(role: Fields, conf: Fields, prefix: str) -> dict[str, dict[str, Quantity]]:
     resources = {
         kind: _sizes(role.child("resources").child(kind)) for kind in ("requests", "limits")
     }
@@ -82,7 +85,12 @@ def _resources(role: Fields) -> dict[str, dict[str, Quantity]]:
         "memory": memory_size(old, "memory"),
         "ephemeral-storage": old.quantity("ephemeralStorage"),
     }
-    return {"requests": {name: size for name, size in sizes.items() if size is not None}}
+    requests = {name: size for name, size in sizes.items() if size is not None}
+    limits = dict(requests)
+    for name in requests.keys() & {"cpu", "memory"}:
+        if factor := conf.quantity(f"kubernetes.{prefix}.{name}.limit-factor"):
+            limits[name] = Quantity(requests[name].nanos * factor.nanos // 10**9)
+    return {"requests": requests, "limits": limits}
 
 
 def _sizes(fields: Fields) -> dict[str, Quantity]:

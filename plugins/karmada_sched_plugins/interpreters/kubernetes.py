@@ -1,5 +1,7 @@
 """Kubernetes' own workloads."""
 
+import attrs
+
 from karmada_sched import Binding, Fields, Manifest, ReplicaRequest, Workload, hookimpl
 
 
@@ -34,7 +36,10 @@ class Kubernetes:
         template = manifest.at("spec.template")
         if not template.child("spec").children("containers"):
             template.warn("spec.containers", "is missing, so the pods count as requesting nothing")
-        return Workload(replicas, ReplicaRequest.from_template(template))
+        request = ReplicaRequest.from_template(template)
+        if manifest.child("spec").children("volumeClaimTemplates"):
+            request = attrs.evolve(request, constraints=request.constraints | {"volumes"})
+        return Workload(replicas, request)
 
     @hookimpl
     def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:

@@ -2,7 +2,16 @@
 
 import attrs
 
-from karmada_sched import Binding, Component, Fields, Manifest, ReplicaRequest, Workload, hookimpl
+from karmada_sched import (
+    Binding,
+    Component,
+    Demand,
+    Fields,
+    Manifest,
+    ReplicaRequest,
+    Workload,
+    hookimpl,
+)
 from karmada_sched_plugins.interpreters.kubernetes import has_condition
 
 
@@ -69,5 +78,11 @@ def _as_one_template(components: list[Component]) -> Workload:
     requests = [component.request.quantities for component in components]
     names = {name for request in requests for name in request}
     largest = {name: max(each[name] for each in requests if name in each) for name in sorted(names)}
-    request = attrs.evolve(components[0].request, quantities=largest, template=None)
+    request = attrs.evolve(
+        components[0].request,
+        quantities=largest,
+        template=None,
+        limits={},
+        constraints=Demand(components).constraints,
+    )
     return Workload(sum(component.replicas for component in components), request)

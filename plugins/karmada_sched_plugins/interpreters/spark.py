@@ -17,7 +17,7 @@ from karmada_sched_plugins.interpreters.jvm import memory_size, settings
 _MIB = 2**20
 _DEFAULT_MEMORY = 1024 * _MIB
 _LEAST_OVERHEAD = 384 * _MIB
-_PLACEMENT_KEYS = ("affinity", "priorityClassName")
+_PLACEMENT_KEYS = ("affinity", "priorityClassName", "hostNetwork")
 
 
 class Spark:
@@ -67,7 +67,11 @@ def _request(spec: Fields, conf: Fields, name: str) -> ReplicaRequest:
     requests = {"cpu": cpu or Quantity.of(1), "memory": _memory(spec, conf, name)}
     if (gpu := role.child("gpu")).text("name"):
         requests[gpu.text("name")] = gpu.quantity("quantity") or Quantity()
+    limits = {key: size for key, size in requests.items() if key != "cpu"}
+    if core_limit := role.quantity("coreLimit"):
+        limits["cpu"] = core_limit
     given = role.at("template.spec")
+    ports = [port.raw for each in given.children("containers") for port in each.children("ports")]
     selectors = (each.text_map("nodeSelector") for each in (given, spec, role))
     pod = {
         **{
@@ -76,7 +80,10 @@ def _request(spec: Fields, conf: Fields, name: str) -> ReplicaRequest:
             if key not in ("initContainers", "resources")
         },
         **{key: role.raw[key] for key in _PLACEMENT_KEYS if key in role},
-        "containers": [{"name": name, "resources": {"requests": requests}}],
+        "containers": [
+            {"name": name, "resources": {"requests": requests, "limits": limits}, "ports": ports}
+        ],
+        "volumes": [each.raw for owner in (given, spec) for each in owner.children("volumes")],
         "nodeSelector": {key: value for selector in selectors for key, value in selector.items()},
         "tolerations": [
             each.raw for owner in (given, role) for each in owner.children("tolerations")

@@ -21,13 +21,13 @@ class KubeScheduler:
         pods = sum(problem.replicas)
         sets = max(_SETS_ALWAYS_REPLAYED, _PODS_CHEAP_TO_REPLAY // pods)
         if problem.constraints or problem.upper_bound <= sets:
-            return replay_kube_scheduler(problem, problem.upper_bound, deadline)
+            return replay_kube_scheduler(problem, problem.upper_bound, sets, deadline)
         # Each pod spoils one node at most. With this many nodes for each component, the sets
         # to be replayed fit wherever their pods go.
         sure = (problem.room > 0).sum(axis=1).min() >= _SETS_ALWAYS_REPLAYED * pods
         if sure or len(problem.components) == 1:
             return pack_greedily(problem, spread=len(problem.components) == 1)
-        replayed = replay_kube_scheduler(problem, sets, deadline)
+        replayed = replay_kube_scheduler(problem, sets, sets, deadline)
         if replayed.count < sets:
             return replayed
         return max(pack_greedily(problem), replayed, key=lambda packing: packing.count)

@@ -1,0 +1,55 @@
+"""Writes a new plugin's package from the template."""
+
+import importlib.resources
+import keyword
+import re
+from pathlib import Path
+from string import Template
+
+import karmada_sched
+from karmada_sched.errors import InputError, brief
+from karmada_sched.framework.discovery import discover
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")
+_WORD_BOUNDARY = re.compile(r"[-_]|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_LONGEST_NAME = 60
+_FILES = (
+    ("pyproject.toml.in", "pyproject.toml"),
+    ("README.md.in", "README.md"),
+    ("config.yaml.in", "config.yaml"),
+    ("plugin.py.in", "$module.py"),
+    ("test.py.in", "tests/test_$module.py"),
+)
+
+
+def write_package(name: str, parent: Path) -> Path:
+    """Make the package's folder in `parent`. ``spot-price`` and ``SpotPrice`` give the same one."""
+    names = _names(name)
+    folder, templates = parent / names["distribution"], importlib.resources.files(__package__)
+    try:
+        folder.mkdir(parents=True)
+        (folder / "tests").mkdir()
+        for source, target in _FILES:
+            text = (templates / "plugin_template" / source).read_text(encoding="utf-8")
+            path = folder / Template(target).substitute(names)
+            path.write_text(Template(text).substitute(names), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+    return folder
+
+
+def _names(name: str) -> dict[str, str]:
+    if len(name) > _LONGEST_NAME or not _NAME.fullmatch(name):
+        raise InputError(
+            f"{brief(name)} is no plugin name; use up to {_LONGEST_NAME} letters and digits, "
+            "as in SpotCapacity or spot-capacity"
+        )
+    words = _WORD_BOUNDARY.split(name)
+    plugin = "".join(word[0].upper() + word[1:] for word in words)
+    if plugin in discover() or plugin in karmada_sched.__all__ or keyword.iskeyword(plugin):
+        raise InputError(f"the name {plugin} is taken; choose another")
+    distribution = "-".join(("karmada", "sched", *words)).lower()
+    module = distribution.replace("-", "_")
+    if module == "karmada_sched_plugins":
+        raise InputError(f"the module {module} is taken; choose another name")
+    return {"plugin": plugin, "distribution": distribution, "module": module}

@@ -1,0 +1,165 @@
+"""Required pod anti-affinity, which binds both the pod that states it and the pods it selects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from karmada_sched import (
+    BoolArray,
+    Categorical,
+    Constraint,
+    Demand,
+    FieldNeeds,
+    Fields,
+    IntArray,
+    LabelSelector,
+    NodeColumns,
+    NodeLimits,
+    Warn,
+    hookimpl,
+)
+from karmada_sched_plugins.constraints.pods import (
+    IDENTITY_PATHS,
+    Identity,
+    as_limits,
+    count_selected,
+    identify,
+    per_node,
+    read_selector,
+    templates_of,
+)
+
+NAME = "required pod anti-affinity"
+REASON = "a conflict of pod anti-affinity"
+_PARENT, _REQUIRED = (
+    "spec.affinity.podAntiAffinity",
+    "requiredDuringSchedulingIgnoredDuringExecution",
+)
+_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+@attrs.frozen(cache_hash=True)
+class _Term:
+    topology_key: str
+    pods: LabelSelector
+    namespaces: frozenset[str]
+    other_namespaces: LabelSelector | None
+
+    def selects(self, pod: Identity) -> bool:
+        return self._covers(pod.namespace) and self.pods.matches(dict(pod.labels))
+
+    def guesses_at(self, namespace: str) -> bool:
+        """Whether only the namespace's labels could tell if it is covered."""
+        requirements = self.other_namespaces.requirements if self.other_namespaces else ()
+        return namespace not in self.namespaces and any(r.key != _NAME_LABEL for r in requirements)
+
+    def _covers(self, namespace: str) -> bool:
+        if namespace in self.namespaces or self.other_namespaces is None:
+            return namespace in self.namespaces
+        # A namespace's name is the one label known here. The others are taken to match.
+        requirements = self.other_namespaces.requirements
+        return all(each.matches(namespace) for each in requirements if each.key == _NAME_LABEL)
+
+
+def _terms(namespace: str, pod: Fields) -> tuple[_Term, ...] | None:
+    terms = []
+    for term in pod.at(_PARENT).children(_REQUIRED):
+        key, named, others = term.required_text("topologyKey"), term.texts("namespaces"), None
+        if "namespaceSelector" in term:
+            others = LabelSelector.read(term.child("namespaceSelector"))
+        elif not named:
+            named = (namespace,)
+        if (selector := read_selector(term, pod)) is not None:
+            terms.append(_Term(key, selector, frozenset(named), others))
+    return tuple(terms) or None
+
+
+def _near(pods: IntArray, topology: Categorical[str | None]) -> BoolArray:
+    """The nodes that share a domain with any of `pods`. A node without the label is in none."""
+    return np.isin(topology.codes, topology.codes[pods > 0]) & ~topology.among([None])
+
+
+def _open_nodes(pod: Identity, terms: Sequence[_Term], nodes: NodeColumns, warn: Warn) -> BoolArray:
+    """Where the pods that are there already allow this one, and it allows them."""
+    closed = np.zeros(len(nodes), dtype=bool)
+    for term in terms:
+        closed |= _near(count_selected(nodes, term.selects), nodes.label(term.topology_key))
+    for theirs, rows in nodes.group_pods(_terms).items():
+        for term in theirs:
+            if term.selects(pod):
+                closed |= _near(per_node([rows], nodes), nodes.label(term.topology_key))
+                if term.guesses_at(pod.namespace):
+                    warn(
+                        "a running pod's anti-affinity selects namespaces by label; "
+                        f"{pod.namespace} is taken to match"
+                    )
+    return ~closed
+
+
+@attrs.frozen(eq=False)
+class _Apart:
+    open_nodes: list[BoolArray]
+    rivals: Sequence[Sequence[tuple[int, Categorical[str | None]]]]
+    """For each component, those that it shuts out, and of what topology's domain."""
+    reason: str = REASON
+
+    def allowed(self, component: int) -> BoolArray:
+        return self.open_nodes[component]
+
+    def place(self, component: int, node: int) -> None:
+        for rival, topology in self.rivals[component]:
+            if (domain := topology.codes[node]) != topology.values.get(None):
+                self.open_nodes[rival] &= topology.codes != domain
+
+    def as_limits(self) -> list[NodeLimits] | None:
+        """The same rules as counts, if at most one component is kept apart, and only by node."""
+        if sum(map(bool, self.rivals)) > 1:
+            return None
+        limits = []
+        for allowed, rivals in zip(self.open_nodes, self.rivals, strict=True):
+            once = np.zeros(len(allowed), dtype=bool)
+            for _, topology in rivals:
+                labelled = ~topology.among([None])
+                if np.bincount(topology.codes[labelled & allowed]).max(initial=0) > 1:
+                    return None
+                once |= labelled
+            limits.append(as_limits(allowed, REASON, once=once))
+        return limits
+
+
+class PodAntiAffinity:
+    """Keeps pods out of the topology domains of pods that they repel or are repelled by."""
+
+    @hookimpl
+    def declare_fields(self, templates: bool) -> FieldNeeds | None:
+        return FieldNeeds(pod=(*IDENTITY_PATHS, f"{_PARENT}.{_REQUIRED}")) if templates else None
+
+    @hookimpl
+    def claim_constraints(self) -> list[str]:
+        return [NAME]
+
+    @hookimpl
+    def constrain_pods(
+        self, demand: Demand, nodes: NodeColumns, warn: Warn
+    ) -> Constraint | list[NodeLimits] | None:
+        templates = templates_of(demand)
+        if not templates or not (NAME in demand.constraints or nodes.group_pods(_terms)):
+            return None
+        pods = [identify(demand.namespace, each) for each in templates]
+        terms = [_terms(demand.namespace, each) or () for each in templates]
+        keys: list[set[tuple[int, str]]] = [set() for _ in pods]
+        for owner, own_terms in enumerate(terms):
+            for term in own_terms:
+                for other in (index for index, pod in enumerate(pods) if term.selects(pod)):
+                    keys[owner].add((other, term.topology_key))
+                    keys[other].add((owner, term.topology_key))
+        apart = _Apart(
+            [_open_nodes(pod, own, nodes, warn) for pod, own in zip(pods, terms, strict=True)],
+            [[(rival, nodes.label(key)) for rival, key in each] for each in keys],
+        )
+        if not any(keys) and all(each.all() for each in apart.open_nodes):
+            return None
+        return apart.as_limits() or apart

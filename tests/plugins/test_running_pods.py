@@ -1,0 +1,90 @@
+import importlib.metadata
+
+import pytest
+
+from karmada_sched import Binding, Component, Fields, ObjectReference, Workload
+
+ENTRIES = importlib.metadata.entry_points(group="karmada_sched.plugins")
+INTERPRETERS = [each.load()() for each in ENTRIES if ".interpreters." in each.value]
+PLACED = 6
+SIZES = Workload(components=[Component("jobmanager", 1), Component("leader", 2)])
+
+
+def holds(condition, status="True"):
+    return {"conditions": [{"type": condition, "status": status}]}
+
+
+def flink(state, **more):
+    return {"jobStatus": {"state": state}, **more}
+
+
+def spark(state, *executors):
+    states = {f"e{index}": each for index, each in enumerate(executors)}
+    return {"applicationState": {"state": state}, "executorState": states}
+
+
+CASES = {
+    ("apps", "Deployment"): [({}, 0), ({"replicas": 6, "readyReplicas": 4}, 4)],
+    ("apps", "StatefulSet"): [({"readyReplicas": 2}, 2)],
+    ("apps", "ReplicaSet"): [({"readyReplicas": 3}, 3)],
+    ("apps", "DaemonSet"): [({"numberReady": 3}, None)],
+    ("batch", "Job"): [
+        ({"active": 6}, 0),
+        ({"active": 4, "ready": 1, "succeeded": 2}, 3),
+        (holds("Complete"), PLACED),
+        (holds("Failed"), PLACED),
+        (holds("Failed", "False"), 0),
+    ],
+    ("", "Pod"): [({"phase": "Pending"}, 0), ({"phase": "Running"}, PLACED)],
+    ("batch.volcano.sh", "Job"): [
+        ({"state": {"phase": "Pending"}, "pending": 6}, 0),
+        ({"state": {"phase": "Running"}, "running": 3, "succeeded": 1}, 4),
+        ({"state": {"phase": "Aborted"}}, PLACED),
+    ],
+    ("flink.apache.org", "FlinkDeployment"): [
+        (flink("CREATED", taskManager={"replicas": 5}), 0),
+        (flink("RUNNING", taskManager={"replicas": 2}), 3),
+        (flink("RUNNING"), PLACED),
+        (flink("FINISHED"), PLACED),
+    ],
+    ("sparkoperator.k8s.io", "SparkApplication"): [
+        (spark("SUBMITTED"), 0),
+        (spark("RUNNING", "RUNNING", "PENDING", "COMPLETED"), 3),
+        (spark("FAILED"), PLACED),
+    ],
+    ("ray.io", "RayCluster"): [
+        ({}, 0),
+        (holds("HeadPodReady"), 1),
+        ({"readyWorkerReplicas": 1, "availableWorkerReplicas": 2}, 3),
+    ],
+    ("ray.io", "RayJob"): [
+        ({"rayClusterStatus": {"state": "ready"}}, 1),
+        ({"jobDeploymentStatus": "Complete"}, PLACED),
+    ],
+    ("ray.io", "RayService"): [
+        ({"activeServiceStatus": {"rayClusterStatus": {"readyWorkerReplicas": 4}}}, 5)
+    ],
+    ("kubeflow.org", "PyTorchJob"): [
+        ({"replicaStatuses": {"Master": {"succeeded": 1}, "Worker": {"active": 2}}}, 3),
+        (holds("Succeeded"), PLACED),
+    ],
+    ("kubeflow.org", "Notebook"): [({}, None)],
+    ("jobset.x-k8s.io", "JobSet"): [
+        ({}, 0),
+        ({"replicatedJobsStatus": [{"ready": 1, "active": 1}, {"active": 1}]}, 0),
+        ({"replicatedJobsStatus": [{"ready": 1, "active": 1}, {"succeeded": 1}]}, PLACED),
+        ({"terminalState": "Failed"}, PLACED),
+    ],
+    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): [({}, 0), ({"readyReplicas": 1}, 3)],
+    ("example.com", "Job"): [({"ready": 1, "running": 1}, None)],
+}
+
+
+@pytest.mark.parametrize(
+    ("group", "kind", "status", "running"),
+    [(*kind, *case) for kind, cases in CASES.items() for case in cases],
+)
+def test_one_interpreter_counts_the_pods_that_have_started(group, kind, status, running):
+    binding = Binding("b", "ns", ObjectReference(f"{group}/v1".lstrip("/"), kind, "w"), SIZES)
+    answers = [each.count_running_pods(binding, Fields(status), PLACED) for each in INTERPRETERS]
+    assert [each for each in answers if each is not None] == [running] * (running is not None)
