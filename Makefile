@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test check clean
+.PHONY: demo test check proto clean
 
 demo: $(VENV)/.installed
 	@$(BIN)/karmada-sched demo
@@ -13,6 +13,9 @@ test: $(VENV)/.installed-test
 # Lint, types and layers, each in its own tox environment.
 check: $(VENV)/.installed-dev
 	$(BIN)/tox -e lint,types,layers
+
+proto: $(VENV)/.installed-dev
+	$(BIN)/tox -e proto
 
 clean:
 	rm -rf $(VENV) .tox build dist *.egg-info

@@ -10,13 +10,14 @@ from karmada_sched.cli.console import complain
 from karmada_sched.cli.demo import demo
 from karmada_sched.cli.offline import estimate, schedule
 from karmada_sched.cli.plugins import plugins
+from karmada_sched.cli.serve import serve
 from karmada_sched.errors import InputError, KarmadaSchedError
 
 _EXIT_FAILED, _EXIT_BAD_INPUT = 1, 2
 
 
 @click.group(
-    commands=[demo, schedule, estimate, plugins],
+    commands=[demo, schedule, estimate, plugins, serve],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="karmada-sched")

@@ -93,8 +93,14 @@ input_options = together(
         "members",
         multiple=True,
         callback=_by_name,
-        metavar="NAME=PATH",
-        help="A dump of one member's Nodes, Pods and ResourceQuotas. Repeatable.",
+        metavar="NAME=SOURCE",
+        help="One member's Nodes, Pods and ResourceQuotas: a dump's path, context:KUBE-CONTEXT, "
+        "or an estimator at grpc://HOST:PORT. Repeatable.",
+    ),
+    click.option(
+        "--kubeconfig",
+        type=click.Path(dir_okay=False),
+        help="Also read Clusters, policies and quotas from this Karmada control plane.",
     ),
 )
 

@@ -45,11 +45,21 @@ class ProfileConfig:
 
 
 @attrs.frozen
+class EstimatorConfig:
+    """Where one cluster's estimator server is."""
+
+    cluster: str
+    address: str
+    honours_reservations: bool = False
+
+
+@attrs.frozen
 class Configuration:
     """The whole file."""
 
     profiles: tuple[ProfileConfig, ...] = ()
     """Empty when none is configured, so that the default one serves every name."""
+    estimators: tuple[EstimatorConfig, ...] = ()
 
     @classmethod
     def read(cls, manifest: Manifest) -> Configuration:
@@ -57,13 +67,37 @@ class Configuration:
         try:
             manifest.choice("apiVersion", (API_VERSION,))
             manifest.choice("kind", (KIND,))
-            _only(manifest, ("apiVersion", "kind", "metadata", "profiles"))
+            _only(manifest, ("apiVersion", "kind", "metadata", "profiles", "estimators"))
             entries = manifest.children("profiles")
             profiles = [_read_profile(entry) for entry in entries]
             _unique([profile.scheduler_name for profile in profiles], entries, "schedulerName")
+            entries = manifest.children("estimators")
+            estimators = [_read_estimator(entry) for entry in entries]
+            _unique([estimator.cluster for estimator in estimators], entries, "cluster")
         except InputError as error:
             raise ConfigError(str(error)) from None
-        return cls(tuple(profiles))
+        return cls(tuple(profiles), tuple(estimators))
+
+    def serving(self, scheduler_name: str) -> Configuration:
+        """The profiles for a scheduler of that name, which leaves ``default-scheduler`` to others.
+
+        Without a profile of its own, the name takes over the default one.
+        """
+        profiles = {each.scheduler_name: each for each in self.profiles or (ProfileConfig(),)}
+        if scheduler_name != DEFAULT_SCHEDULER:
+            default = profiles.pop(DEFAULT_SCHEDULER, ProfileConfig())
+            own = attrs.evolve(default, scheduler_name=scheduler_name)
+            profiles = {scheduler_name: own} | profiles
+        return attrs.evolve(self, profiles=tuple(profiles.values()))
+
+
+def _read_estimator(fields: Fields) -> EstimatorConfig:
+    _only(fields, ("cluster", "address", "honoursReservations"))
+    return EstimatorConfig(
+        fields.required_text("cluster"),
+        fields.required_text("address"),
+        fields.flag("honoursReservations"),
+    )
 
 
 def _read_profile(fields: Fields) -> ProfileConfig:

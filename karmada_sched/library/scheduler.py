@@ -10,23 +10,24 @@ from typing import Any, Self
 import attrs
 
 from karmada_sched.errors import InputError, brief, suggest
-from karmada_sched.estimation.feed import MemberFeed
 from karmada_sched.estimation.member import LocalMember
 from karmada_sched.framework.gates import Gates
 from karmada_sched.framework.registry import PluginInfo, Registry
+from karmada_sched.library.members import connect, open_member
 from karmada_sched.library.sources import Source, flatten, read_configuration
 from karmada_sched.manifests.detector import Detector, Subject
 from karmada_sched.manifests.inventory import Inventory
-from karmada_sched.manifests.member_dump import load_member
 from karmada_sched.manifests.reader import Progress, Reader
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.federated_quota import FederatedQuota
 from karmada_sched.model.fields import Warn
+from karmada_sched.rpc.endpoint import Endpoint
 from karmada_sched.scheduling.batch import schedule_batch
 from karmada_sched.scheduling.decision import Decision, Reason
 from karmada_sched.scheduling.estimates import ClusterEstimate
 from karmada_sched.scheduling.estimators import estimate_capacity
+from karmada_sched.scheduling.members import Member
 from karmada_sched.scheduling.pipeline import Pipeline
 from karmada_sched.scheduling.reservations import Reservations
 
@@ -39,7 +40,10 @@ class Scheduler:
     Wherever objects are wanted, give a path (a file, a folder, or ``-``), a dict, an object of
     the `kubernetes` client, or a list of these. Close it, or use it in a ``with`` block.
 
-    :param members: For each cluster name, its Nodes, Pods and ResourceQuotas.
+    :param members: For each cluster name, its Nodes, Pods and ResourceQuotas; or
+        ``context:NAME`` to list them now through a kubeconfig context; or ``grpc://HOST:PORT``
+        to ask a running estimator.
+    :param kubeconfig: A Karmada control plane, whose Clusters, policies and quotas each call reads.
     :param config: A SchedulerConfiguration.
     :param plugins: Plugin instances, classes, or paths of Python files.
     :param enable: Plugins to switch on or off, as ``--plugins`` takes them: ``*,-Name``.
@@ -57,6 +61,7 @@ class Scheduler:
         self,
         *,
         members: Mapping[str, Source] | None = None,
+        kubeconfig: str | os.PathLike[str] | None = None,
         config: Source | None = None,
         plugins: Iterable[object] = (),
         enable: str = "*",
@@ -69,22 +74,30 @@ class Scheduler:
     ) -> None:
         self._warn = on_warning or (lambda warning: _log.warning("%s", warning))
         self._reader = Reader(self._warn, on_progress)
+        self._kubeconfig = os.fspath(kubeconfig or "")
+        configuration = read_configuration(config)
+        estimators = Endpoint(()).for_clusters(configuration.estimators)
         self._registry = Registry(
-            read_configuration(config),
+            configuration,
             [plugins] if isinstance(plugins, str | os.PathLike) else plugins,
             switches=enable,
             packing=packing,
             gates=Gates.of(feature_gates),
         )
         self._pipeline = Pipeline(self._registry, timeout, keep_empty)
-        self._members: dict[str, LocalMember] = {}
+        self._members: dict[str, Member] = {}
         self._stand_ins: dict[str, Cluster] = {}
         needs = self._registry.start()
         try:
             for name, source in (members or {}).items():
-                table = load_member(name, flatten(source), MemberFeed(needs), self._reader)
-                self._members[name] = LocalMember(table)
-                self._stand_ins[name] = Cluster(name, summary=table.snapshot().summary())
+                member = open_member(name, source, needs, self._reader, self._kubeconfig)
+                self._members[name] = member
+                summary = (
+                    member.table.snapshot().summary() if isinstance(member, LocalMember) else None
+                )
+                self._stand_ins[name] = Cluster(name, summary=summary)
+            for name in estimators.keys() - self._members.keys():
+                self._members[name] = connect(name, estimators[name])
         except BaseException:
             self.close()
             raise
@@ -148,7 +161,10 @@ class Scheduler:
         return self._registry.describe_plugins()
 
     def close(self) -> None:
-        """Close the plugins."""
+        """Close the plugins, and the connections to estimators."""
+        for member in self._members.values():
+            if not isinstance(member, LocalMember):
+                member.close()
         self._registry.close()
 
     def __enter__(self) -> Self:
@@ -161,12 +177,19 @@ class Scheduler:
         self, sources: Source, *, need_policy: bool
     ) -> tuple[ClusterColumns, list[Subject], list[FederatedQuota]]:
         inventory = Inventory.of(self._reader.read(flatten(sources)))
+        if self._kubeconfig:
+            from karmada_sched.kube.control_plane import read_control_plane
+
+            live = read_control_plane(self._kubeconfig, self._warn, clusters_only=not need_policy)
+            inventory.fall_back_on(Inventory.of(live))
         clusters = {cluster.name: cluster for cluster in inventory.clusters}
-        for name in self._members:
+        for name in self._stand_ins:
             if clusters and name not in clusters:
                 self._warn(
                     f"member {name} has no Cluster object, so it stands for one more cluster"
                 )
+        if not clusters:
+            clusters = {name: Cluster(name) for name in self._members.keys() - self._stand_ins}
         if not clusters and not self._members:
             raise InputError("there is no cluster: give Cluster objects, or members with --member")
         if not inventory.subjects:

@@ -55,6 +55,19 @@ class Inventory:
             inventory._add(reference, manifest)
         return inventory
 
+    def fall_back_on(self, other: Inventory) -> None:
+        """Add the clusters, policies and quotas of `other` that have no namesake here."""
+        self.clusters = list({each.name: each for each in other.clusters + self.clusters}.values())
+        self.policies = list({str(each): each for each in other.policies + self.policies}.values())
+        self.priorities = other.priorities | self.priorities
+        stored = {str(each): each for each in other.quotas}
+        # A quota's manifest shows new limits, but seldom the usage.
+        given = {
+            str(each): attrs.evolve(each, used=each.used or stored.get(str(each), each).used)
+            for each in self.quotas
+        }
+        self.quotas = list((stored | given).values())
+
     def _add(self, reference: ObjectReference, manifest: Manifest) -> None:
         kind, group = manifest.kind, manifest.group
         if _GROUP_OF_KIND.get(kind) != group:

@@ -15,7 +15,7 @@ from karmada_sched.model.projection import field_tree
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Reading makes no cycles, and looking for them takes a fifth of its time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -26,7 +26,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def load_member(
     name: str, sources: Iterable[FileOrObject], feed: MemberFeed, reader: Reader
 ) -> MemberTable:

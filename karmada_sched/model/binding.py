@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import attrs
+import msgspec
 
 from karmada_sched.model.fields import EMPTY, Fields, Json, Manifest
 from karmada_sched.model.placement import Placement, Strategy
@@ -14,6 +16,9 @@ from karmada_sched.model.workload import Component, Demand, Workload, without_em
 
 BINDING_API_VERSION = "work.karmada.io/v1alpha2"
 DEFAULT_SCHEDULER = "default-scheduler"
+HELD_COMPONENTS = "karmada-sched/held-components"
+"""An annotation: JSON with, for each cluster of a set, each component's replicas."""
+_Size = Annotated[int, msgspec.Meta(ge=0, le=INT32_MAX)]
 
 
 @attrs.frozen
@@ -107,7 +112,7 @@ class Binding:
             ),
             workload=workload or Workload.read(spec),
             placement=Placement.read(spec.child("placement")),
-            targets=read_targets(spec),
+            targets=read_targets(manifest),
             evicting_from=tuple(
                 task.text("fromCluster") for task in spec.children("gracefulEvictionTasks")
             ),
@@ -164,14 +169,23 @@ class Binding:
         )
 
 
-def read_targets(spec: Fields) -> tuple[Target, ...]:
-    """Read a binding's ``spec.clusters``."""
+def read_targets(binding: Fields) -> tuple[Target, ...]:
+    """Read a binding's ``spec.clusters``, with the sizes that an older CRD has pruned from it."""
+    entries = binding.child("spec").children("clusters")
+    annotated = _annotated_sizes(binding) if entries else {}
     return tuple(
         Target(
-            entry.required_text("name"),
+            name := entry.required_text("name"),
             entry.count("replicas", 0),
             {each.text("name"): each.count("replicas", 0) for each in entry.children("components")}
-            or EMPTY,
+            or annotated.get(name, EMPTY),
         )
-        for entry in spec.children("clusters")
+        for entry in entries
     )
+
+
+def _annotated_sizes(binding: Fields) -> dict[str, dict[str, int]]:
+    if text := binding.at("metadata.annotations").text(HELD_COMPONENTS):
+        with contextlib.suppress(msgspec.DecodeError):  # missing sizes mean unchanged ones
+            return msgspec.json.decode(text, type=dict[str, dict[str, _Size]])
+    return {}

@@ -82,5 +82,10 @@ class FederatedQuota:
             self, used={key: each for key, each in total.items() if each > _NOTHING}
         )
 
+    def is_roomier_than(self, other: FederatedQuota) -> bool:
+        """Whether it may admit something that `other` refuses."""
+        left, before = (add_resources(each.limits, each.used, -1) for each in (self, other))
+        return any(key not in self.limits or left[key] > before[key] for key in other.limits)
+
     def __str__(self) -> str:
         return qualified(self.namespace, self.name)

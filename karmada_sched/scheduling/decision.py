@@ -60,6 +60,11 @@ class Decision:
         return self.reason in (Reason.SUCCESS, Reason.NO_CLUSTER_FIT)
 
     @property
+    def fell_back(self) -> bool:
+        """Whether an estimator failed for some cluster, so that a lower priority answered."""
+        return bool(self._evidence.estimates and self._evidence.estimates.failures)
+
+    @property
     def clusters(self) -> Mapping[str, int]:
         """Replicas by cluster name; 0 where a whole object or a set of components goes."""
         return {target.name: target.replicas for target in self.targets}
@@ -89,7 +94,7 @@ class Decision:
         if self.changes_placement:
             manifest = stored.merge(manifest, stored.placement_patch(self.binding, self.targets))
         status = stored.status_patch(
-            self.binding, self.reason, self.message, self.affinity_name, moment
+            self.binding.manifest, self.reason, self.message, self.affinity_name, moment
         )
         return stored.merge(manifest, status)
 

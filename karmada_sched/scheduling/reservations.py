@@ -60,6 +60,8 @@ class ReservationLedger(Reservations):
 
     def put(self, owner: Hashable, cluster: str, reservation: Reservation | None) -> None:
         """Replace what `owner` has reserved on a cluster; ``None`` releases it."""
+        if self._by_cluster.get(cluster, {}).get(owner) == reservation:
+            return
         held = self._by_cluster.setdefault(cluster, {})
         if old := held.pop(owner, None):
             self._count(cluster, old, -1)

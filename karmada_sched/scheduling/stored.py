@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from karmada_sched.model.binding import Binding, Target
+from karmada_sched.model.binding import HELD_COMPONENTS, Binding, Target
 from karmada_sched.model.fields import Fields, Json
 
 APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
@@ -30,10 +30,18 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), default=str)
+
+
 def placement_patch(binding: Binding, targets: Sequence[Target]) -> dict[str, Any]:
     """Sets ``spec.clusters``, and records which placement they came from."""
     placement = dict(Fields(binding.manifest).at("spec.placement").raw)
-    annotations = {APPLIED_PLACEMENT: json.dumps(placement, separators=(",", ":"), default=str)}
+    sizes = {target.name: dict(target.components) for target in targets if target.components}
+    annotations = {
+        APPLIED_PLACEMENT: _compact(placement),
+        HELD_COMPONENTS: _compact(sizes) if sizes else None,
+    }
     return {
         "metadata": {"annotations": annotations},
         "spec": {"clusters": [target.to_manifest() for target in targets] or None},
@@ -41,10 +49,10 @@ def placement_patch(binding: Binding, targets: Sequence[Target]) -> dict[str, An
 
 
 def status_patch(
-    binding: Binding, reason: str, message: str, affinity_name: str, now: datetime
+    manifest: Json, reason: str, message: str, affinity_name: str, now: datetime
 ) -> dict[str, Any]:
     """Sets the ``Scheduled`` condition and, on success, what the scheduler has observed."""
-    stored = Fields(binding.manifest)
+    stored = Fields(manifest)
     succeeded = reason == "Success"
     condition = {
         "type": "Scheduled",

@@ -1,0 +1,91 @@
+"""Kubernetes Events, sent in the background so that they never hold up a decision."""
+
+from __future__ import annotations
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from karmada_sched.errors import KarmadaSchedError
+from karmada_sched.kube.api import Api
+from karmada_sched.kube.resources import EVENTS
+from karmada_sched.model.binding import ObjectReference
+from karmada_sched.model.workload import without_empty
+from karmada_sched.scheduling.stored import timestamp
+
+_log = logging.getLogger(__name__)
+_MOST_WAITING = 4096
+_LONGEST_MESSAGE = 1024
+_LONGEST_NAME_PREFIX = 230
+
+
+class _Event(NamedTuple):
+    about: ObjectReference
+    warning: bool
+    reason: str
+    message: str
+    at: datetime
+
+
+class EventRecorder:
+    """A bounded queue and its sender. Give it an `Api` with a limiter of its own."""
+
+    def __init__(self, api: Api, source: str, on_dropped: Callable[[], None]) -> None:
+        self._api, self._source, self._on_dropped = api, source, on_dropped
+        self._waiting: queue.Queue[_Event] = queue.Queue(_MOST_WAITING)
+        self._closed = False
+
+    def __enter__(self) -> EventRecorder:
+        threading.Thread(target=self._send_all, name="events", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+
+    def record(self, about: ObjectReference, reason: str, message: str, *, warning: bool) -> None:
+        """Queue an event, or drop it if too many are waiting."""
+        if len(message) > _LONGEST_MESSAGE:
+            message = f"{message[: _LONGEST_MESSAGE - 3]}..."
+        try:
+            self._waiting.put_nowait(_Event(about, warning, reason, message, datetime.now(UTC)))
+        except queue.Full:
+            self._on_dropped()
+
+    def _send_all(self) -> None:
+        while not self._closed:
+            try:
+                self._send(self._waiting.get(timeout=0.5))
+            except queue.Empty:
+                pass
+            except KarmadaSchedError as error:
+                self._on_dropped()
+                _log.debug("cannot record an event: %s", error)
+
+    def _send(self, event: _Event) -> None:
+        about, moment = event.about, timestamp(event.at)
+        prefix = about.name[:_LONGEST_NAME_PREFIX].lower().replace(":", "-").rstrip(".-")
+        manifest = {
+            "apiVersion": EVENTS.api_version,
+            "kind": EVENTS.kind,
+            "metadata": {"name": f"{prefix}.{time.time_ns():x}"},
+            "involvedObject": without_empty(
+                apiVersion=about.api_version,
+                kind=about.kind,
+                namespace=about.namespace,
+                name=about.name,
+                uid=about.uid,
+            ),
+            "type": "Warning" if event.warning else "Normal",
+            "reason": event.reason,
+            "message": event.message,
+            "source": {"component": self._source},
+            "reportingComponent": self._source,
+            "firstTimestamp": moment,
+            "lastTimestamp": moment,
+            "count": 1,
+        }
+        self._api.create(EVENTS.path(about.namespace or "default"), manifest)

@@ -1,0 +1,174 @@
+"""The one watch loop: list, follow, and start over whenever that is needed."""
+
+from __future__ import annotations
+
+import logging
+import math
+import random
+import threading
+import time
+from collections.abc import Callable
+
+from karmada_sched.errors import KarmadaSchedError, describe
+from karmada_sched.kube.api import ApiError
+from karmada_sched.kube.listing import Collection, WatchEndedError
+from karmada_sched.model.binding import qualified
+from karmada_sched.model.fields import Manifest
+
+_log = logging.getLogger(__name__)
+_FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_IF_UNAVAILABLE = 0.1, 3.0, 15.0
+_GONE, _VERSION_TOO_NEW = 410, 504
+
+OnChange = Callable[[str, Manifest | None], object]
+"""Takes ``namespace/name``, and the object or, once it is deleted, ``None``."""
+
+
+def key_of(manifest: Manifest) -> str:
+    """The ``namespace/name`` of an object from an API server."""
+    metadata = manifest.raw["metadata"]
+    return qualified(metadata.get("namespace", ""), metadata["name"])
+
+
+def is_newer(version: str, than: str) -> bool:
+    """Compare two ``resourceVersion`` values of one resource, which are decimal numbers."""
+    return (len(version), version) > (len(than), than)
+
+
+class Watch:
+    """Reports every object of a collection, and then every change, from a thread of its own.
+
+    :param optional: Count the collection as empty while it is forbidden or does not exist.
+    :param seconds: How long one request lasts, and so how soon silence is noticed.
+    """
+
+    def __init__(
+        self,
+        collection: Collection,
+        on_change: OnChange,
+        *,
+        optional: bool = False,
+        seconds: float = 30,
+    ) -> None:
+        self._collection, self._on_change, self._optional = collection, on_change, optional
+        self._name = collection.resource.plural
+        self._seconds = max(round(seconds), 1)
+        self._keys: set[str] = set()
+        self._version = ""
+        self._stopped = threading.Event()
+        self.synced = threading.Event()
+        """Set once the first list has been reported."""
+        self.available = True
+        """False while an optional collection cannot be read."""
+        self.heard = -math.inf
+        """When, by `time.monotonic`, the server last showed that nothing is being missed."""
+
+    def start(self) -> None:
+        """Start the thread."""
+        threading.Thread(target=self._run, name=f"watch-{self._name}", daemon=True).start()
+
+    def stop(self) -> None:
+        """Report nothing more."""
+        self._stopped.set()
+
+    def silent_for(self) -> float:
+        """Seconds for which changes may have been missed."""
+        return time.monotonic() - self.heard if self.available else 0.0
+
+    def _run(self) -> None:
+        pause = _FIRST_PAUSE
+        while not self._stopped.is_set():
+            started = time.monotonic()
+            try:
+                if not self._version:
+                    self._list()
+                self._follow()
+            except ApiError as error:
+                self._recover(error)
+            except Exception:
+                _log.exception("the watch of %s broke; listing again", self._name)
+                self._version = ""
+            if time.monotonic() - started > self._seconds / 2 and self.heard > started:
+                pause = _FIRST_PAUSE
+            else:
+                wait = pause if self.available else _PAUSE_IF_UNAVAILABLE
+                self._stopped.wait(wait * random.uniform(0.5, 1))
+                pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def _recover(self, error: ApiError) -> None:
+        if isinstance(error, WatchEndedError) or error.code in (_GONE, _VERSION_TOO_NEW):
+            _log.info("listing %s again: %s", self._name, error)
+            self._version = ""
+        elif self._optional and (error.is_forbidden or error.is_not_found):
+            if self.available:
+                _log.warning("going on without %s: %s", self._name, error)
+            self.available, self._version = False, ""
+            self._forget_all_but(set())
+        elif not self._stopped.is_set():
+            _log.warning("cannot watch %s, and will try again: %s", self._name, error)
+
+    def _list(self) -> None:
+        present, version, started = set(), "", time.monotonic()
+        for version, manifests in self._collection.pages():  # noqa: B007
+            for manifest in manifests:
+                present.add(key := key_of(manifest))
+                self._report(key, manifest)
+            if self._stopped.is_set():
+                return
+        self._version, self.heard, self.available = version, started, True
+        self._forget_all_but(present)
+
+    def _forget_all_but(self, present: set[str]) -> None:
+        for key in self._keys - present:
+            self._report(key, None)
+        self.synced.set()
+
+    def _follow(self) -> None:
+        for change in self._collection.changes(self._version, self._seconds):
+            if self._stopped.is_set():
+                return
+            if change:
+                if change.type != "BOOKMARK":
+                    manifest = change.manifest
+                    self._report(key_of(manifest), None if change.type == "DELETED" else manifest)
+                self._version = change.version
+            self.heard = time.monotonic()
+
+    def _report(self, key: str, manifest: Manifest | None) -> None:
+        if manifest is None:
+            self._keys.discard(key)
+        else:
+            self._keys.add(key)
+        try:
+            if not self._stopped.is_set():
+                self._on_change(key, manifest)
+        except KarmadaSchedError as error:
+            _log.warning("passing over a malformed object: %s", describe(error))
+            self._on_change(key, None)
+
+
+class Watches:
+    """Several watches that start, sync and stop together."""
+
+    def __init__(self, *watches: Watch) -> None:
+        self._watches = watches
+
+    def __enter__(self) -> Watches:
+        for watch in self._watches:
+            watch.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for watch in self._watches:
+            watch.stop()
+
+    def wait_until_synced(self, cancelled: Callable[[], bool]) -> bool:
+        """Whether they synced before `cancelled` came true."""
+        for watch in self._watches:
+            while not watch.synced.wait(0.05):
+                if cancelled():
+                    return False
+        return True
+
+    def silent_for(self) -> float:
+        """The longest silence of any of them."""
+        return max((watch.silent_for() for watch in self._watches), default=0.0)

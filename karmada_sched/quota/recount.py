@@ -1,0 +1,194 @@
+"""The quota controller: keeps each quota's usage equal to its bindings plus the pending charges."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections import deque
+from typing import NamedTuple
+
+from prometheus_client import Counter
+
+from karmada_sched.errors import InputError
+from karmada_sched.kube.api import Api, ApiError
+from karmada_sched.kube.listing import Collection
+from karmada_sched.kube.resources import BINDINGS, FEDERATED_QUOTAS
+from karmada_sched.kube.watch import Watch, Watches, is_newer, key_of
+from karmada_sched.manifests.stored_bindings import read_sizes
+from karmada_sched.model.binding import qualified
+from karmada_sched.model.fields import Manifest
+from karmada_sched.model.resources import ResourceList
+from karmada_sched.quota.charges import Charge, positive
+from karmada_sched.quota.ledger import LEDGER, Ledger
+from karmada_sched.scheduling.bindings import BindingIndex
+
+_log = logging.getLogger(__name__)
+_SIZE_PATHS = (
+    "metadata.uid",
+    *(f"spec.{key}" for key in ("clusters", "components", "replicas", "replicaRequirements")),
+)
+_TRIES = 10
+_SECONDS_BETWEEN_SWEEPS = 1.0
+_OVERWRITES_TO_WARN_OF, _OVERWRITE_WINDOW = 3, 1800.0
+
+
+class _Seen(NamedTuple):
+    uid: str
+    version: str
+
+
+class Recounter:
+    """Watches write to it, and one thread calls `step`."""
+
+    def __init__(self, api: Api, charge_seconds: float, overwrites: Counter) -> None:
+        self._api, self._charge_seconds, self._overwrites = api, charge_seconds, overwrites
+        self._lock = threading.Lock()
+        self._bindings = BindingIndex()
+        self._seen: dict[str, _Seen] = {}
+        self._deleted: dict[str, float] = {}
+        """When each uid went."""
+        self._quotas: dict[str, dict[str, Manifest]] = {}
+        self._due: set[str] = set()
+        self._failed: set[str] = set()
+        self._next_sweep = 0.0
+        self._left: dict[str, ResourceList] = {}
+        """The usage that we last gave each quota."""
+        self._overwritten: dict[str, deque[float]] = {}
+        self.watches = Watches(
+            Watch(Collection(api, BINDINGS, _SIZE_PATHS), self._set_binding),
+            Watch(Collection(api, FEDERATED_QUOTAS), self._set_quota),
+        )
+
+    def step(self) -> None:
+        """Recount the namespaces where something has changed, or a charge may have expired."""
+        with self._lock:
+            if time.monotonic() >= self._next_sweep:
+                self._sweep()
+            due, self._due = self._due, set()
+            quotas = [
+                each for namespace in due for each in self._quotas.get(namespace, {}).values()
+            ]
+        for manifest in quotas:
+            try:
+                self._recount(manifest)
+            except InputError as error:
+                _log.warning("passing over a malformed quota: %s", error)
+            except ApiError as error:
+                if not error.is_not_found:
+                    self._failed.add(manifest.namespace)
+                    level = logging.DEBUG if error.is_conflict else logging.WARNING
+                    _log.log(level, "cannot recount quota %s: %s", key_of(manifest), error)
+
+    def _sweep(self) -> None:
+        self._next_sweep = time.monotonic() + _SECONDS_BETWEEN_SWEEPS
+        self._due |= self._failed
+        self._failed.clear()
+        for namespace, quotas in self._quotas.items():
+            if any(LEDGER in each.at("metadata.annotations") for each in quotas.values()):
+                self._due.add(namespace)
+        long_ago = time.monotonic() - self._charge_seconds
+        self._deleted = {uid: at for uid, at in self._deleted.items() if at > long_ago}
+
+    def _set_binding(self, key: str, manifest: Manifest | None) -> None:
+        namespace, _, name = key.partition("/")
+        try:
+            binding = read_sizes(manifest) if manifest else None
+        except InputError as error:
+            _log.warning("counting a malformed binding as using nothing: %s", error)
+            binding = None
+        with self._lock:
+            old = self._seen.pop(key, None)
+            if manifest:
+                metadata = manifest.raw["metadata"]
+                self._seen[key] = _Seen(metadata["uid"], metadata["resourceVersion"])
+            if old and old.uid != self._seen.get(key, _Seen("", "")).uid:
+                self._deleted[old.uid] = time.monotonic()
+            if binding:
+                self._bindings.put(binding)
+            else:
+                self._bindings.remove(namespace, name)
+            self._due.add(namespace)
+
+    def _set_quota(self, key: str, manifest: Manifest | None) -> None:
+        namespace, _, name = key.partition("/")
+        with self._lock:
+            quotas = self._quotas.setdefault(namespace, {})
+            previous = quotas.pop(name, None)
+            if manifest:
+                quotas[name] = manifest
+                self._due.add(namespace)
+            elif not quotas:
+                del self._quotas[namespace]
+        if previous and manifest:
+            self._notice_overwrite(key, previous, manifest)
+        else:
+            self._overwritten.pop(key, None)
+            self._left.pop(key, None)
+
+    def _recount(self, manifest: Manifest) -> None:
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                self._try_recount(Ledger(manifest))
+                return
+            except ApiError as error:
+                if not error.is_conflict or not tries_left:
+                    raise
+            path = FEDERATED_QUOTAS.path(manifest.namespace, manifest.name)
+            manifest = Manifest(self._api.get(path))
+
+    def _try_recount(self, ledger: Ledger) -> None:
+        namespace, long_ago = ledger.quota.namespace, time.time() - self._charge_seconds
+        expired = [
+            each
+            for each in ledger.charges
+            if each.at <= long_ago and not self._shows(namespace, each)
+            if self._is_up_to_date(namespace, each.binding)
+        ]
+        with self._lock:
+            ledger.recount(
+                self._bindings.usage(namespace),
+                lambda each: each not in expired and not self._shows(namespace, each),
+            )
+        self._left[str(ledger.quota)] = ledger.quota.used
+        ledger.save(self._api, with_limits=True)
+
+    def _shows(self, namespace: str, charge: Charge) -> bool:
+        """Whether we have seen a later version, so that the change is stored or never will be."""
+        seen = self._seen.get(qualified(namespace, charge.binding))
+        later = seen and charge.uid in ("", seen.uid) and is_newer(seen.version, charge.version)
+        return bool(later) or charge.uid in self._deleted
+
+    def _is_up_to_date(self, namespace: str, name: str) -> bool:
+        """Whether our watch has caught up with one binding or, without a name, with them all."""
+        selector = f"metadata.name={name}" if name else ""
+        live = Collection(
+            self._api, BINDINGS, ("metadata.uid",), namespace=namespace, field_selector=selector
+        )
+        return not any(
+            is_newer(
+                each.raw["metadata"]["resourceVersion"],
+                self._seen.get(key_of(each), _Seen("", "")).version,
+            )
+            for each in live
+        )
+
+    def _notice_overwrite(self, key: str, previous: Manifest, manifest: Manifest) -> None:
+        try:
+            before, now = Ledger(previous), Ledger(manifest)
+        except InputError:
+            return  # the recount reports it
+        ours = (before.stored_usage, positive(before.quota.used), self._left.get(key))
+        if now.stored_usage in ours:
+            return
+        self._overwrites.inc()
+        times = self._overwritten.setdefault(key, deque(maxlen=_OVERWRITES_TO_WARN_OF))
+        times.append(time.monotonic())
+        if len(times) == times.maxlen and times[-1] - times[0] < _OVERWRITE_WINDOW:
+            times.clear()
+            _log.warning(
+                "something else keeps overwriting the usage of quota %s; turn the gate "
+                "FederatedQuotaEnforcement off in karmada-webhook, and on in the controller "
+                "manager with --controllers=*,-federatedResourceQuotaEnforcement",
+                key,
+            )

@@ -1,0 +1,124 @@
+"""AdmissionReview v1: from a request to a `Write`, and from a `Verdict` to a response."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+import uuid
+from typing import Any
+
+import attrs
+import msgspec
+
+from karmada_sched.errors import InputError
+from karmada_sched.manifests.stored_bindings import read_sizes
+from karmada_sched.model.binding import Binding
+from karmada_sched.model.federated_quota import usage_of
+from karmada_sched.model.fields import Fields, Manifest
+from karmada_sched.quota.charges import Charge
+
+
+@attrs.frozen
+class Verdict:
+    """The answer to one write."""
+
+    code: int = 200
+    reason: str = ""
+    message: str = ""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def allowed(self) -> bool:
+        """Whether the write may go on."""
+        return self.code == 200
+
+    def to_review(self, uid: str) -> dict[str, Any]:
+        """The response."""
+        status: dict[str, Any] = {"code": self.code}
+        if not self.allowed:
+            status |= {"status": "Failure", "reason": self.reason, "message": self.message}
+        response = {"uid": uid, "allowed": self.allowed, "status": status}
+        if self.warnings:
+            response["warnings"] = list(self.warnings)
+        return {
+            "apiVersion": "admission.k8s.io/v1",
+            "kind": "AdmissionReview",
+            "response": response,
+        }
+
+
+def bad_request(problem: object) -> Verdict:
+    """The verdict on what cannot be read."""
+    return Verdict(400, "BadRequest", str(problem))
+
+
+def failure(problem: object) -> Verdict:
+    """The verdict when we cannot tell, which is a refusal."""
+    return Verdict(500, "InternalError", str(problem))
+
+
+@attrs.frozen
+class Write:
+    """A change to a binding's size or clusters."""
+
+    previous: Binding | None
+    binding: Binding
+    charge: Charge
+    dry_run: bool
+
+
+def read_review(body: bytes) -> tuple[str, Write | Verdict]:
+    """A review's uid, and the write to judge or else the verdict at sight."""
+    uid = ""
+    try:
+        request = Fields(msgspec.json.decode(body, type=dict)).child("request")
+        uid = request.required_text("uid")
+        return uid, _read_request(request)
+    except (InputError, msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        return uid, bad_request(f"the AdmissionReview cannot be read: {error}")
+
+
+def _read_request(request: Fields) -> Write | Verdict:
+    operation = request.choice("operation", ("CREATE", "UPDATE", "DELETE", "CONNECT"))
+    kind = request.child("kind").text("kind", "ResourceBinding")
+    if operation not in ("CREATE", "UPDATE") or request.text("subResource"):
+        return Verdict()
+    if kind == "ClusterResourceBinding":
+        return Verdict()
+    if kind != "ResourceBinding":
+        raise request.error("kind", f"expected a ResourceBinding, got a {kind[:100]}")
+    new = _object(request, "object")
+    if problem := _bad_component_name(new):
+        return Verdict(403, "Forbidden", problem)
+    binding, previous, version = read_sizes(new), None, ""
+    if operation == "UPDATE":
+        old = _object(request, "oldObject")
+        version = old.child("metadata").text("resourceVersion")
+        with contextlib.suppress(InputError):  # no recount has counted it, so charge in full
+            previous = read_sizes(old)
+    held = (previous.targets, previous.workload) if previous and previous.targets else None
+    if held == ((binding.targets, binding.workload) if binding.targets else None):
+        return Verdict()
+    after, uid = usage_of(binding), new.child("metadata").text("uid")
+    now, token = math.ceil(time.time()), uuid.uuid4().hex[:12]
+    charge = Charge(binding.name, uid, version, now, usage_of(previous), after, after, token)
+    return Write(previous, binding, charge, request.flag("dryRun"))
+
+
+def _object(request: Fields, key: str) -> Manifest:
+    if not (given := request.child(key)):
+        raise request.error(key, "is required")
+    metadata = {"namespace": request.text("namespace") or None, **given.child("metadata").raw}
+    return Manifest({**given.raw, "kind": "ResourceBinding", "metadata": metadata})
+
+
+def _bad_component_name(binding: Manifest) -> str:
+    seen = set()
+    for index, component in enumerate(binding.child("spec").children("components")):
+        name = component.text("name")
+        if not name or name in seen:
+            problem = f"{name[:100]!r} is used twice" if name else "must not be empty"
+            return f"spec.components[{index}].name: {problem}"
+        seen.add(name)
+    return ""

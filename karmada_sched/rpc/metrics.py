@@ -1,0 +1,69 @@
+"""The estimator's metrics, under Karmada's names where it has them."""
+
+from collections.abc import Sequence
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from karmada_sched.framework.profile import Timing
+from karmada_sched.rpc import protocol
+
+_PREFIX = "karmada_scheduler_estimator_estimating_"
+_POINT = "estimating_plugin_extension_point"
+
+
+class EstimatorMetrics:
+    """Takes the figures of each call."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._requests = Counter(
+            f"{_PREFIX}request_total", "Calls answered.", ("result", "type"), registry=registry
+        )
+        self._total = Histogram(
+            f"{_PREFIX}algorithm_duration_seconds",
+            "Time for one call.",
+            ("result", "type", "step"),
+            buckets=[0.001 * 2**step for step in range(10)],
+            registry=registry,
+        )
+        self._chain = Histogram(
+            f"{_PREFIX}plugin_extension_point_duration_seconds",
+            "Time in the estimator chain.",
+            (_POINT,),
+            buckets=[0.0001 * 2**step for step in range(12)],
+            registry=registry,
+        )
+        self._plugin = Histogram(
+            f"{_PREFIX}plugin_execution_duration_seconds",
+            "Time in one call of a plugin.",
+            ("estimating_plugin", _POINT),
+            buckets=[0.00001 * 1.5**step for step in range(20)],
+            registry=registry,
+        )
+        self._abstained = Counter(
+            "karmada_sched_estimator_no_opinion_total",
+            "Calls answered with -1.",
+            ("cause",),
+            registry=registry,
+        )
+
+    def answered(self, method: str, ok: bool, seconds: float, timings: Sequence[Timing]) -> None:
+        """Count a call."""
+        result = "success" if ok else "error"
+        self._requests.labels(result, method).inc()
+        self._total.labels(result, method, "Total").observe(seconds)
+        in_chain = sum(
+            each.seconds
+            for each in timings
+            if each.hook in ("estimate_capacity", "count_stuck_replicas")
+        )
+        if method == protocol.STUCK:
+            self._total.labels(result, method, "GetWorkloadUnschedulablePods").observe(in_chain)
+        elif timings:
+            point = "estimate_replicas" if method == protocol.REPLICAS else "estimate_components"
+            self._chain.labels(point).observe(in_chain)
+            for timing in timings:
+                self._plugin.labels(timing.plugin, point).observe(timing.seconds)
+
+    def abstained(self, cause: str) -> None:
+        """Count an answer of -1."""
+        self._abstained.labels(cause).inc()

@@ -1,0 +1,49 @@
+"""``serve quota-controller``."""
+
+import contextlib
+import logging
+
+import attrs
+from prometheus_client import Counter
+
+from karmada_sched.kube.leases import NotLeaderError, Term
+from karmada_sched.quota.recount import Recounter
+from karmada_sched.services.process import Process
+from karmada_sched.services.settings import ApiFlags, ElectionFlags, ProcessFlags
+
+_log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_RECOUNTS = 0.2  # each one competes with the webhook for the quota's version
+
+
+@attrs.frozen
+class ControllerFlags:
+    """Its flags."""
+
+    process: ProcessFlags
+    access: ApiFlags
+    election: ElectionFlags
+    charge_expiry: float
+
+
+def run(flags: ControllerFlags) -> None:
+    """Recount until stopped."""
+    lease, api = flags.election.lease("karmada-sched-quota-controller"), flags.access.connect()
+    with Process("quota-controller", flags.process) as process:
+        overwrites = Counter(
+            "karmada_sched_quota_overwrites_total",
+            "Times that something else changed a quota's usage.",
+            registry=process.metrics,
+        )
+
+        def work(term: Term) -> None:
+            recounter = Recounter(api.using(guard=term.check), flags.charge_expiry, overwrites)
+            with recounter.watches as watches, contextlib.suppress(NotLeaderError):
+                if not watches.wait_until_synced(term.is_over):
+                    return
+                _log.info("synced")
+                with process.ready_when(lambda: True):
+                    while not term.is_over():
+                        recounter.step()
+                        process.stopping.wait(_SECONDS_BETWEEN_RECOUNTS)
+
+        process.lead(api, lease, work)

@@ -1,0 +1,129 @@
+"""What the servers' flags amount to. Times are in seconds."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import attrs
+
+from karmada_sched.certificates import TlsFiles
+from karmada_sched.framework.config import Configuration
+from karmada_sched.framework.gates import Gates
+from karmada_sched.framework.registry import Registry
+from karmada_sched.kube.api import Api
+from karmada_sched.kube.credentials import Access
+from karmada_sched.kube.leases import LeaseSettings
+from karmada_sched.kube.limiter import Limiter
+from karmada_sched.library.sources import read_configuration
+from karmada_sched.rpc.endpoint import Endpoint
+
+DEFAULT_FOLDER = "/etc/karmada-sched"
+
+
+@attrs.frozen
+class ProcessFlags:
+    """What every server has."""
+
+    bind_address: str
+    metrics_bind_address: str
+    health_probe_bind_address: str
+    logging_format: str
+    verbosity: int
+
+
+@attrs.frozen
+class ApiFlags:
+    """How to reach the API server."""
+
+    kubeconfig: str
+    master: str
+    kube_api_qps: float
+    kube_api_burst: int
+
+    def connect(self) -> Api:
+        """Load the credentials."""
+        limiter = Limiter(self.kube_api_qps, self.kube_api_burst)
+        return Api(Access(self.kubeconfig, self.master), limiter)
+
+
+@attrs.frozen
+class PluginFlags:
+    """The configuration and the plugins. What is not given comes from the default folder."""
+
+    config: str | None
+    plugins: tuple[str, ...]
+    enable: str
+    packing: str | None
+    feature_gates: str
+
+    def configuration(self) -> Configuration:
+        """Read the configuration."""
+        default = _default_folder() / "config.yaml"
+        return read_configuration(self.config or (default if default.exists() else None))
+
+    def registry(self, configuration: Configuration) -> Registry:
+        """Load the plugins, without starting them."""
+        given = {Path(each).resolve() for each in self.plugins}
+        found = sorted((_default_folder() / "plugins").glob("[!._]*.py"))
+        return Registry(
+            configuration,
+            [*self.plugins, *(each for each in found if each.resolve() not in given)],
+            switches=self.enable,
+            packing=self.packing,
+            gates=Gates.of(self.feature_gates),
+        )
+
+
+def _default_folder() -> Path:
+    return Path(os.environ.get("KARMADA_SCHED_DIR") or DEFAULT_FOLDER)
+
+
+@attrs.frozen
+class ElectionFlags:
+    """Leader election."""
+
+    leader_elect: bool
+    leader_elect_resource_namespace: str
+    leader_elect_resource_name: str
+    leader_elect_lease_duration: float
+    leader_elect_renew_deadline: float
+    leader_elect_retry_period: float
+
+    def lease(self, default_name: str) -> LeaseSettings | None:
+        """The Lease to campaign for, if any."""
+        if not self.leader_elect:
+            return None
+        return LeaseSettings(
+            self.leader_elect_resource_namespace,
+            self.leader_elect_resource_name or default_name,
+            self.leader_elect_lease_duration,
+            self.leader_elect_renew_deadline,
+            self.leader_elect_retry_period,
+        )
+
+
+@attrs.frozen
+class PlaneFlags:
+    """How the scheduler and the descheduler find estimators, reserve room and record events."""
+
+    scheduler_estimator_port: int
+    scheduler_estimator_timeout: float
+    scheduler_estimator_service_namespace: str
+    scheduler_estimator_service_prefix: str
+    scheduler_estimator_ca_file: str
+    scheduler_estimator_cert_file: str
+    scheduler_estimator_key_file: str
+    insecure_skip_estimator_verify: bool
+    reservation_expiry: float
+    event_qps: float
+
+    def endpoint(self) -> Endpoint:
+        """An estimator's TLS settings, without its address."""
+        files = TlsFiles(
+            self.scheduler_estimator_cert_file,
+            self.scheduler_estimator_key_file,
+            self.scheduler_estimator_ca_file,
+        )
+        secure = files != TlsFiles() or self.insecure_skip_estimator_verify
+        return Endpoint((), files if secure else None, not self.insecure_skip_estimator_verify)

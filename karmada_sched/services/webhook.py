@@ -1,0 +1,138 @@
+"""``serve webhook``."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import ssl
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import attrs
+from aiohttp import web
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from karmada_sched.certificates import Certificates, TlsFiles
+from karmada_sched.quota.admission import SECONDS_TO_ANSWER, Admission
+from karmada_sched.quota.review import Verdict, Write, bad_request, failure, read_review
+from karmada_sched.quota.surroundings import Surroundings
+from karmada_sched.scheduling.pipeline import Pipeline
+from karmada_sched.services.http import HttpServer, bind, join_address
+from karmada_sched.services.process import Process
+from karmada_sched.services.settings import ApiFlags, PluginFlags, ProcessFlags
+
+_log = logging.getLogger(__name__)
+PATH = "/validate-resourcebinding"
+_MOST_BYTES = 7 * 2**20  # two objects of the API server's largest size, and the envelope
+_NAMESPACES_AT_ONCE = 16
+
+
+@attrs.frozen
+class WebhookFlags:
+    """Its flags."""
+
+    process: ProcessFlags
+    access: ApiFlags
+    loading: PluginFlags
+    secure_port: int
+    cert_dir: str
+    tls_cert_file_name: str
+    tls_private_key_file_name: str
+    tls_min_version: str
+
+
+def run(flags: WebhookFlags) -> None:
+    """Serve until stopped."""
+    common, access, plugins = flags.process, flags.access, flags.loading
+    tls = _reloading_context(flags)
+    registry, api = plugins.registry(plugins.configuration()), access.connect()
+    address = join_address(common.bind_address, flags.secure_port)
+    with bind(address) as bound, Process("webhook", common) as process:
+        process.start_plugins(registry)
+        surroundings = Surroundings(api, registry)
+        with (
+            surroundings.watches as watches,
+            ThreadPoolExecutor(_NAMESPACES_AT_ONCE, "admit") as pool,
+            HttpServer() as http,
+        ):
+            if not watches.wait_until_synced(process.stopping.is_set):
+                return
+            admission = Admission(api, Pipeline(registry), lambda: surroundings.world, pool)
+            handler = _Handler(admission, process.metrics)
+            http.serve(bound, [web.post(PATH, handler.review)], tls, _MOST_BYTES)
+            _log.info("serving %s on %s", PATH, address)
+            with process.ready_when(lambda: True):
+                process.stopping.wait()
+
+
+def _reloading_context(flags: WebhookFlags) -> ssl.SSLContext:
+    names = (flags.tls_cert_file_name, flags.tls_private_key_file_name)
+    certificates = Certificates(TlsFiles(*(str(Path(flags.cert_dir) / name) for name in names)))
+
+    def load() -> ssl.SSLContext:
+        context = certificates.files.context(server=True)
+        # Older versions are accepted as flags, but the system's OpenSSL refuses them.
+        newest = flags.tls_min_version == "1.3"
+        context.minimum_version = ssl.TLSVersion.TLSv1_3 if newest else ssl.TLSVersion.TLSv1_2
+        return context
+
+    listening = context = load()
+    material = certificates.current()
+
+    def on_handshake(connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
+        nonlocal context, material
+        if (newest := certificates.current()) is not material:
+            context, material = load(), newest
+        connection.context = context
+
+    listening.sni_callback = on_handshake
+    return listening
+
+
+class _Handler:
+    def __init__(self, admission: Admission, registry: CollectorRegistry) -> None:
+        self._admission = admission
+        self._requests = Counter(
+            "controller_runtime_webhook_requests_total",
+            "Reviews, by HTTP status.",
+            ("webhook", "code"),
+            registry=registry,
+        )
+        self._latency = Histogram(
+            "controller_runtime_webhook_latency_seconds",
+            "Time for one review.",
+            ("webhook",),
+            registry=registry,
+        ).labels(PATH)
+        self._verdicts = Counter(
+            "karmada_sched_admissions_total", "Reviews, by verdict.", ("result",), registry=registry
+        )
+
+    async def review(self, request: web.Request) -> web.Response:
+        started = time.perf_counter()
+        uid, verdict = await self._judge(request)
+        status = 200 if uid else verdict.code  # with no uid, nobody could use a review
+        self._requests.labels(PATH, status).inc()
+        self._verdicts.labels(verdict.reason or "Allowed").inc()
+        self._latency.observe(time.perf_counter() - started)
+        return web.json_response(verdict.to_review(uid), status=status)
+
+    async def _judge(self, request: web.Request) -> tuple[str, Verdict]:
+        uid = ""
+        try:
+            async with asyncio.timeout(SECONDS_TO_ANSWER):
+                if (request.content_length or 0) > _MOST_BYTES:
+                    raise web.HTTPRequestEntityTooLarge(_MOST_BYTES, request.content_length or 0)
+                uid, found = read_review(await request.read())
+                if isinstance(found, Write):
+                    found = await asyncio.wrap_future(self._admission.submit(found))
+                return uid, found
+        except web.HTTPRequestEntityTooLarge:
+            problem = f"the review is larger than {_MOST_BYTES // 2**20} MiB"
+            return uid, Verdict(413, "RequestEntityTooLarge", problem)
+        except TimeoutError:
+            late = f"within {SECONDS_TO_ANSWER} s"
+            if not uid:
+                return uid, bad_request(f"the review did not arrive {late}")
+            return uid, failure(f"quota could not be checked {late}")
