@@ -20,7 +20,12 @@ def field_tree(paths: Iterable[str]) -> FieldTree:
     """The tree of some dotted paths. Lists on the way are passed through."""
     below: dict[str, list[str]] = {}
     for path in paths:
-        key, _, rest = path.partition(".")
+        if path.startswith("["):
+            key, _, rest = path[1:].partition("]")
+        else:
+            key = path.partition(".")[0].partition("[")[0]
+            rest = path.removeprefix(key)
+        rest = rest.removeprefix(".")
         below.setdefault(key, []).append(rest)
     return {key: field_tree(rests) if all(rests) else {} for key, rests in below.items()}
 
@@ -90,7 +95,10 @@ def _as_paths(paths: Iterable[str]) -> tuple[str, ...]:
 
 @attrs.frozen
 class FieldNeeds:
-    """Dotted paths, such as ``metadata.annotations``, to keep in `Node.fields` and `Pod.fields`."""
+    """Dotted paths, such as ``metadata.annotations``, to keep in `Node.fields` and `Pod.fields`.
+
+    A key that has dots goes in brackets: ``metadata.annotations[example.com/owner]``.
+    """
 
     node: tuple[str, ...] = attrs.field(default=(), converter=_as_paths)
     pod: tuple[str, ...] = attrs.field(default=(), converter=_as_paths)

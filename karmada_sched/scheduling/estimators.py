@@ -46,9 +46,12 @@ def estimate_capacity(
         return _unlimited(clusters)
 
     def with_nodes(cluster: str, nodes: Iterable[Node]) -> Estimate | None:
-        member = members.get(cluster)
-        local = member if isinstance(member, LocalMember) else LocalMember(MemberTable())
-        return local.estimate_gain(run, demand, reservations.on(cluster), nodes)
+        member, reserved = members.get(cluster), reservations.on(cluster)
+        if isinstance(member, LocalMember):
+            return member.estimate_gain(run, demand, reserved, nodes)
+        gain = LocalMember(MemberTable()).estimate_gain(run, demand, reserved, nodes)
+        # Rules between pods reach across nodes, and the cluster's running pods were not seen.
+        return gain and attrs.evolve(gain, modelled=frozenset())
 
     arguments = {
         "demand": demand,

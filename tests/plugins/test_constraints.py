@@ -268,6 +268,7 @@ def test_new_nodes_are_counted_with_the_members_own_pods(fleet):
     fleet.use(Grows).add(cluster("summary")).member("nodes", NODES, pod("a1", labels=OURS))
     found = fleet.estimate(deployment(**apart(term(ZONE))))
     assert (found["nodes"].count, found["summary"].count) == (1, 2)
+    assert (len(found["nodes"].unmodelled), len(found["summary"].unmodelled)) == (0, 1)
 
 
 def test_servers_keep_no_fields_for_these_plugins():

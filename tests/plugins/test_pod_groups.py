@@ -54,3 +54,11 @@ def test_pods_store_equal_fields_once():
     )
     assert first is second
     assert first["spec"] is other["spec"]
+
+
+def test_a_key_with_dots_goes_in_brackets():
+    paths = ["metadata.annotations[example.com/a]", "spec[x.y].z", "spec.nodeName"]
+    assert field_tree(paths) == {
+        "metadata": {"annotations": {"example.com/a": {}}},
+        "spec": {"x.y": {"z": {}}, "nodeName": {}},
+    }
