@@ -1,0 +1,54 @@
+"""The reference pages, against the code that they describe."""
+
+import importlib.metadata
+import re
+
+import attrs
+import pytest
+
+import karmada_sched
+from karmada_sched.framework.chains import CHAINS
+from tests.docs.hook_reference import HOOKS, PAGE, expected_page
+
+ROOT = PAGE.parents[1]
+
+
+def rows(page):
+    lines = (ROOT / "docs" / page).read_text().splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line[:1] == "|"]
+
+
+def test_the_hook_reference_is_current():
+    assert PAGE.read_text() == expected_page(), "run: python -m tests.docs.hook_reference"
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_each_hook_has_a_test(hook):
+    tests = (ROOT / "tests").rglob("test_*.py")
+    assert any(hook in path.read_text() for path in tests)
+
+
+def test_the_values_have_the_members_that_are_listed():
+    listed = [row for row in rows("hooks.md") if row[0].startswith("`")]
+    assert listed
+    for value, members in listed:
+        owner = getattr(karmada_sched, value.split("`")[1])
+        assert set(re.findall(r"`(\w+)`", members)) <= set(dir(owner)), value
+
+
+def test_the_chains_and_their_defaults_are_listed():
+    table = [row for row in rows("configuration.md") if row[0].strip("`") in CHAINS]
+    listed = {row[0].strip("`"): tuple(row[2].split(", ")) for row in table}
+    assert listed == {name: chain.defaults for name, chain in CHAINS.items()}
+
+
+def test_the_arguments_of_built_in_plugins_are_listed():
+    entries = importlib.metadata.distribution("karmada-sched").entry_points
+    real = {
+        (entry.name, field.name.replace("_", ""), str(field.default).lower())
+        for entry in entries.select(group="karmada_sched.plugins")
+        if attrs.has(entry.load())
+        for field in attrs.fields(entry.load())
+    }
+    table = [row for row in rows("configuration.md") if len(row) == 4][2:]
+    assert {(name, key.strip("`").lower(), default) for name, key, default, _ in table} == real
