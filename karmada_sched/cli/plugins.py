@@ -39,6 +39,6 @@ def plugins(output: str, **options: Any) -> None:
     help="Where to make the package's folder.",
 )
 def new(name: str, directory: Path) -> None:
-    """Write an installable package with an estimator called NAME, and its tests."""
+    """Write an estimator's package, with tests."""
     folder = plain(shlex.quote(str(write_package(name, directory))))
     click.echo(f"Wrote {folder}. Next:\n  cd {folder}\n  pip install -e '.[test]'\n  pytest")

@@ -50,7 +50,7 @@ def discover(plugins: Iterable[object] = ()) -> dict[str, PluginSource]:
         elif other is not source:
             raise ConfigError(
                 f"two plugins are named {source.name!r}, from {other.origin} and {source.origin}; "
-                "rename one (to replace a built-in, disable it in the profile)"
+                "rename one or leave one out (to replace a built-in, disable it in the profile)"
             )
     return by_name
 

@@ -15,7 +15,7 @@ from karmada_sched.framework.discovery import discover
 from karmada_sched.framework.gates import Gates
 from karmada_sched.framework.profile import Run
 from karmada_sched.framework.registry import Registry
-from karmada_sched.library.sources import Source, flatten, read_configuration
+from karmada_sched.library.sources import Source, read_configuration
 from karmada_sched.model.answers import Rejection
 from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster import Cluster
@@ -26,6 +26,7 @@ from karmada_sched.scheduling.decision import Decision
 from karmada_sched.scheduling.estimators import count_stuck_replicas
 from karmada_sched.scheduling.reservations import Reservations
 from karmada_sched.testing import builders, scenarios
+from karmada_sched.testing.fleet import read_objects
 from karmada_sched.testing.watching import WatchedScheduler
 
 _THREADS = 4
@@ -55,13 +56,14 @@ def check_plugin(
     """
     __tracebackhide__ = True  # pytest then points at the caller
     problems: dict[str, str] = {}
+    cause: BaseException | None
     try:
-        _check(plugin, list(flatten(objects)), members or {}, args or {}, timeout, problems)
+        cause = _check(plugin, read_objects(objects), members or {}, args or {}, timeout, problems)
     except ConfigError as error:
-        problems[str(error)] = "start-up"
+        problems[str(error)], cause = "start-up", error.__cause__
     if problems:
         lines = [f"- {problem} (with {case})" for problem, case in problems.items()]
-        raise AssertionError("\n".join(["the plugin breaks its contracts:", *lines]))
+        raise AssertionError("\n".join(["the plugin breaks its contracts:", *lines])) from cause
 
 
 def _check(
@@ -71,7 +73,8 @@ def _check(
     args: Mapping[str, Any],
     timeout: float,
     problems: dict[str, str],
-) -> None:
+) -> Exception | None:
+    """Fill in `problems`, and return the first exception that the plugin raised."""
     names = [source.name for source in discover([plugin]).values() if not source.installed]
     config = builders.configuration(dict.fromkeys(names, args))
     case = "a server's start and close"
@@ -91,7 +94,7 @@ def _check(
         scheduler.watch(names, note)
         for name in set(names).difference(name for name, _ in scheduler.uncalled):
             raise ConfigError(f"plugin {name}: implements no hook of a chain, so it never runs")
-        own_clusters = [o for o in objects if isinstance(o, Mapping) and o["kind"] == "Cluster"]
+        own_clusters = [o for o in objects if o["kind"] == "Cluster"]
         clusters = [*scenarios.clusters(), *own_clusters]
         cases = scenarios.workloads()
         if own := [each for each in objects if each not in own_clusters]:
@@ -106,6 +109,7 @@ def _check(
         for name, hook in sorted(scheduler.uncalled):
             if hook not in _SELDOM_CALLED and not problems:
                 note(f"{hook} of {name} was never called")
+        return scheduler.first_error
 
 
 @contextlib.contextmanager

@@ -1,10 +1,10 @@
-"""A scheduler that notes how some plugins behave, for `check_plugin`."""
+"""A scheduler that notes how plugins behave."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -28,23 +28,43 @@ def _state(value: object) -> str:
 
 
 class WatchedScheduler(Scheduler):
-    """Calls `on_problem` when one of the plugins `watched` is late or changes an argument."""
+    """Keeps what the pipeline reduces to a message, or does not look at."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.first_error: Exception | None = None
+        """The first exception out of any plugin, for its traceback."""
+        self.uncalled: set[tuple[str, str]] = set()
+        """The watched plugins' hooks that nothing has called yet."""
+        self._wrap(self._keeping_errors)
 
     def watch(self, watched: Collection[str], on_problem: Callable[[str], None]) -> None:
-        """Start watching."""
-        self.uncalled: set[tuple[str, str]] = set()
-        """The plugins and hooks that nothing has called yet."""
-        for links in self._registry.default_profile.links.values():
-            for index, link in enumerate(links):
-                if link.plugin in watched and isinstance(links, list):
-                    self.uncalled.add((link.plugin, link.hook))
-                    links[index] = attrs.evolve(link, function=self._spy(link, on_problem))
+        """Call `on_problem` when one of the plugins `watched` is late or changes an argument."""
+        self._wrap(lambda k: self._spy(k, on_problem) if k.plugin in watched else k.function)
 
     def new_run(self) -> Run:
         """For calling the hooks that only servers use."""
         return Run(self._registry.default_profile, self._pipeline.timeout)
 
+    def _wrap(self, wrapper: Callable[[Link], Callable[..., object]]) -> None:
+        for profile in self._registry.profiles.values():
+            for links in profile.links.values():
+                wrapped = [attrs.evolve(link, function=wrapper(link)) for link in links]
+                cast("list[Link]", links)[:] = wrapped
+
+    def _keeping_errors(self, link: Link) -> Callable[..., object]:
+        def call(*arguments: Any) -> object:
+            try:
+                return link.function(*arguments)
+            except Exception as error:
+                self.first_error = self.first_error or error
+                raise
+
+        return call
+
     def _spy(self, link: Link, on_problem: Callable[[str], None]) -> Callable[..., object]:
+        self.uncalled.add((link.plugin, link.hook))
+
         def call(*arguments: Any) -> object:
             self.uncalled.discard((link.plugin, link.hook))
             before, started = list(map(_state, arguments)), time.monotonic()

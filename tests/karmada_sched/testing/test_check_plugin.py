@@ -106,8 +106,9 @@ def test_the_callers_objects_are_tried_too(given):
         assert "odd" not in (*clusters.names, binding.resource.name), "met the odd one"
 
     check_plugin(plugin_with(score_clusters=score_clusters))
-    with pytest.raises(AssertionError, match="met the odd one"):
+    with pytest.raises(AssertionError, match="met the odd one") as failure:
         check_plugin(plugin_with(score_clusters=score_clusters), given)
+    assert str(failure.value.__cause__).startswith("met the odd one")
 
 
 def test_an_estimator_may_report_that_its_source_is_down():

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -30,8 +31,16 @@ def test_it_divides_by_room_unless_there_is_a_policy(fleet):
 @pytest.mark.parametrize("question", ["estimate", "schedule"])
 def test_an_estimator_that_raises_fails_the_test(fleet, question):
     fleet.use(Broken).add(cluster("a"))
-    with pytest.raises(AssertionError, match=r"Broken failed in estimate_capacity.*oops"):
+    with pytest.raises(
+        AssertionError, match=r"Broken failed in estimate_capacity.*oops"
+    ) as failure:
         getattr(fleet, question)(deployment())
+    assert isinstance(failure.value.__cause__, LookupError)
+
+
+def test_clusters_from_a_file_get_the_default_policy_too(fleet, tmp_path):
+    (path := tmp_path / "clusters.json").write_text(json.dumps(cluster("a")))
+    assert fleet.add(path).schedule(deployment())[0].clusters == {"a": 1}
 
 
 def test_an_instance_stands_in_for_its_installed_class(fleet):
