@@ -11,7 +11,7 @@ import attrs
 
 from karmada_sched.model.fields import EMPTY, Fields, Json, Manifest
 from karmada_sched.model.pod_resources import container_requests, pod_requests, size_inputs
-from karmada_sched.model.projection import FieldTree, SharingProjector
+from karmada_sched.model.projection import FieldTree, Sharing, field_tree, project
 from karmada_sched.model.resources import CPU, MEMORY, PODS, amounts
 
 POD_PATHS = (
@@ -55,6 +55,7 @@ class Pod:
 
 
 _Size = tuple[Mapping[str, int], Mapping[str, int]]
+_Shape = tuple[Mapping[str, int], Mapping[str, int], Json]
 
 
 class PodReader:
@@ -63,8 +64,15 @@ class PodReader:
     _MOST_SIZES = 4096
 
     def __init__(self, keep: FieldTree) -> None:
-        self._projector = SharingProjector(keep) if keep else None
+        self._keep, self._sharing = keep, Sharing()
         self._sizes: dict[bytes, _Size] = {}
+        self._shapes: dict[bytes, _Shape] = {}
+        sized = field_tree(path for path in POD_PATHS if path != "spec.nodeName")
+        self._outline = [
+            (key, () if keep.get(key) == {} else tuple(sized.get(key, {}) | keep.get(key, {})))
+            for key in sized | keep
+        ]
+        """The top two levels of all that a pod's size and kept fields come from."""
 
     def read(self, manifest: Manifest) -> Pod | None:
         """The pod; ``None`` if it takes no room, being finished or not yet bound."""
@@ -77,9 +85,28 @@ class PodReader:
             sys.intern(metadata.text("namespace", "default")),
             metadata.required_text("name"),
             sys.intern(node_name),
-            *self._size(spec, status),
-            self._projector.project(manifest.raw) if self._projector else EMPTY,
+            *self._shape(manifest.raw, spec, status),
         )
+
+    def _shape(self, raw: Json, spec: Fields, status: Fields) -> _Shape:
+        """The pod's size and kept fields. One look-up for both is quicker than projecting."""
+        if not self._keep:
+            return *self._size(spec, status), EMPTY
+        outline = [
+            list(map(part.get, below)) if below and type(part) is dict else (part,)
+            for key, below in self._outline
+            for part in (raw.get(key),)
+        ]
+        try:
+            key = marshal.dumps(outline, 2)
+        except ValueError:  # holds a type that no file gives
+            return *self._size(spec, status), project(raw, self._keep)
+        if (shape := self._shapes.get(key)) is None:
+            if len(self._shapes) >= self._MOST_SIZES:
+                self._shapes.clear()
+            shape = *self._size(spec, status), self._sharing.share(project(raw, self._keep))
+            self._shapes[key] = shape
+        return shape
 
     def _size(self, spec: Fields, status: Fields) -> _Size:
         try:

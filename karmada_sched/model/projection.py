@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import marshal
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -45,48 +45,31 @@ def project(value: Any, tree: FieldTree) -> Any:
     return kept
 
 
-class SharingProjector:
-    """Projects many objects, and stores equal parts once. Pods of a workload differ in little."""
+class Sharing:
+    """Stores equal parts of many values once. The pods of a workload differ in little."""
 
     _MOST = 8192
 
-    def __init__(self, tree: FieldTree) -> None:
-        self._tree = tree
-        self._outline = [(key, tuple(below)) for key, below in tree.items()]
-        self._by_outline: dict[bytes, Any] = {}
-        self._parts: dict[bytes, Any] = {}
+    def __init__(self) -> None:
+        self._known: dict[bytes, Any] = {}
 
-    def project(self, value: Mapping[str, Any]) -> Any:
-        """Equal to ``project(value, tree)``."""
-        # Looking up the top two levels as they are is several times quicker than projecting.
-        outline = [
-            list(map(part.get, below)) if below and type(part) is dict else (part,)
-            for key, below in self._outline
-            for part in (value.get(key),)
-        ]
-        try:
-            key = marshal.dumps(outline, 2)
-        except ValueError:  # holds a type that no file gives
-            return project(value, self._tree)
-        if (found := self._by_outline.get(key)) is None:
-            found = self._remember(self._by_outline, key, self._share(project(value, self._tree)))
-        return found
-
-    def _share(self, value: Any) -> Any:
+    def share(self, value: Any) -> Any:
+        """An equal value, made as far as possible of parts that were given before."""
         if not isinstance(value, dict | list):
             return sys.intern(value) if type(value) is str else value
-        if (found := self._parts.get(key := marshal.dumps(value, 2))) is not None:
-            return found
-        if isinstance(value, list):
-            return self._remember(self._parts, key, [self._share(each) for each in value])
-        shared = {self._share(name): self._share(each) for name, each in value.items()}
-        return self._remember(self._parts, key, shared)
-
-    def _remember(self, known: dict[bytes, Any], key: bytes, value: Any) -> Any:
-        if len(known) >= self._MOST:
-            known.clear()
-        known[key] = value
-        return value
+        try:
+            key = marshal.dumps(value, 2)
+        except ValueError:  # holds a type that no file gives
+            return value
+        if (shared := self._known.get(key)) is None:
+            if isinstance(value, dict):
+                shared = {self.share(name): self.share(each) for name, each in value.items()}
+            else:
+                shared = [self.share(each) for each in value]
+            if len(self._known) >= self._MOST:
+                self._known.clear()
+            self._known[key] = shared
+        return shared
 
 
 def _as_paths(paths: Iterable[str]) -> tuple[str, ...]:

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from karmada_sched import FieldNeeds, Manifest
 from karmada_sched.estimation.feed import NODE, POD, MemberFeed
-from karmada_sched.model.projection import SharingProjector, field_tree, project
+from karmada_sched.model.pod import PodReader
+from karmada_sched.model.projection import field_tree, project
 from karmada_sched.testing import node, pod
 
 KEYS = st.sampled_from("abc")
@@ -37,23 +38,25 @@ def test_groups_follow_the_pods_and_old_snapshots_keep_theirs(events):
     assert all(found == expected for found, expected in seen)
 
 
-@given(st.lists(st.dictionaries(KEYS, VALUES), max_size=8))
-def test_sharing_changes_no_projection(objects):
-    tree = field_tree(["a", "b.a", "b.b.c"])
-    projector = SharingProjector(tree)
-    assert [repr(projector.project(o)) for o in objects] == [
-        repr(project(o, tree)) for o in objects
-    ]
+@given(st.lists(st.tuples(st.dictionaries(KEYS, VALUES), VALUES, st.integers(1, 2)), max_size=8))
+def test_sharing_changes_no_pod(variations):
+    tree = field_tree(["a", "b.a", "b.b.c", "spec.extra.a"])
+    reader = PodReader(tree)
+    for top, extra, cpu in variations:
+        manifest = pod("n", cpu=cpu, extra=extra) | top
+        found = reader.read(Manifest(manifest))
+        assert repr(found.fields) == repr(project(manifest, tree))
+        assert found.resources["cpu"] == cpu * 1000
 
 
 def test_pods_store_equal_fields_once():
-    projector = SharingProjector(field_tree(["metadata.labels", "spec.containers.ports"]))
+    reader = PodReader(field_tree(["metadata.labels", "spec.containers.ports"]))
     first, second, other = (
-        projector.project(pod(name, labels={"app": app}, ports=[{"containerPort": 80}]))
-        for name, app in ("ax", "bx", "cy")
+        reader.read(Manifest(pod(name, cpu=cpu, labels={"app": app}, ports=[{"hostPort": 80}])))
+        for name, cpu, app in ("a1x", "b2x", "c1y")
     )
-    assert first is second
-    assert first["spec"] is other["spec"]
+    assert first.fields is second.fields
+    assert first.fields["spec"] is other.fields["spec"]
 
 
 def test_a_key_with_dots_goes_in_brackets():

@@ -65,6 +65,8 @@ class _Term:
 
 
 def _terms(namespace: str, pod: Fields) -> tuple[_Term, ...] | None:
+    if "affinity" not in pod.child("spec"):  # a short cut, since every running pod is asked
+        return None
     terms = []
     for term in pod.at(_PARENT).children(_REQUIRED):
         key, named, others = term.required_text("topologyKey"), term.texts("namespaces"), None
