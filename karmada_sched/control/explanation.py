@@ -16,7 +16,7 @@ def explain_failure(decision: Decision, clusters: int) -> str:
     """The cause, and then the best of `clusters` clusters one by one."""
     parts, binding = [_clip(decision.message, _LONGEST // 2)], decision.binding
     if any(binding.missing_on(target) for target in decision.targets):
-        parts.append(_SHIPPED_ANYWAY)
+        parts = [f"{parts[0].removesuffix('.')}.", _SHIPPED_ANYWAY]
     if decision.reason is Reason.QUOTA_EXCEEDED:
         return " ".join(parts)
     lines: list[str] = []

@@ -203,10 +203,11 @@ def _sized(binding: Binding, old: Binding | None) -> tuple[Target, ...]:
 
 
 def _shrank(old: Binding, new: Binding) -> bool:
-    now = {target.name: target for target in new.targets}
-    return any(
-        each.name not in now
-        or now[each.name].replicas < each.replicas
-        or sum(now[each.name].components.values()) < sum(each.components.values())
-        for each in old.targets
-    )
+    """Whether it may now take less room or quota somewhere."""
+    if old.targets and (old.workload.request, old.workload.components) != (
+        new.workload.request,
+        new.workload.components,
+    ):
+        return True
+    now = new.held
+    return any(now.get(name, -1) < replicas for name, replicas in old.held.items())

@@ -75,6 +75,7 @@ class Election:
         self._path = LEASES.path(settings.namespace, settings.name)
         self._identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         self._seen: tuple[object, float] = (None, 0.0)
+        self._other_holder = ""
         self.reachable = False
         """Whether the last look at the Lease succeeded."""
 
@@ -120,6 +121,9 @@ class Election:
             else:
                 spec = Fields(lease).child("spec")
                 if self._is_held_by_another(spec):
+                    if (holder := spec.text("holderIdentity")) != self._other_holder:
+                        self._other_holder = holder
+                        _log.info("the Lease %s is held by %s", self._settings.name, holder)
                     self.reachable = True
                     return False
                 self._api.replace(self._path, lease | {"spec": self._ours(spec)})
@@ -128,7 +132,7 @@ class Election:
                 self.reachable = False
                 _log.warning("cannot claim the Lease %s: %s", self._settings.name, error)
             return None
-        self.reachable = True
+        self.reachable, self._other_holder = True, ""
         return True
 
     def _is_held_by_another(self, spec: Fields) -> bool:
