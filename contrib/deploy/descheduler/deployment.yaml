@@ -1,0 +1,52 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: karmada-sched-descheduler, namespace: karmada-system}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: karmada-sched-descheduler}}
+  template:
+    metadata: {labels: {app: karmada-sched-descheduler}}
+    spec:
+      automountServiceAccountToken: false # it talks to Karmada's API server, not to its host
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {app: karmada-sched-descheduler}}
+      containers:
+        - name: descheduler
+          image: karmada-sched:0.1.0
+          args:
+            - serve
+            - descheduler
+            - --scheduler-estimator-ca-file=/etc/karmada/pki/ca.crt
+            - --scheduler-estimator-cert-file=/etc/karmada/pki/tls.crt
+            - --scheduler-estimator-key-file=/etc/karmada/pki/tls.key
+            - --kubeconfig=/etc/karmada/config/karmada.config
+            - --bind-address=$(POD_IP)
+            - --metrics-bind-address=$(POD_IP):8080
+            - --health-probe-bind-address=$(POD_IP):10358
+            - --logging-format=json
+          env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 10358}
+          livenessProbe: {httpGet: {path: /healthz, port: probes}, timeoutSeconds: 5, initialDelaySeconds: 10}
+          readinessProbe: {httpGet: {path: /readyz, port: probes}, timeoutSeconds: 5, periodSeconds: 5}
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/karmada/config, readOnly: true}
+            - {name: pki, mountPath: /etc/karmada/pki, readOnly: true}
+            - {name: tmp, mountPath: /tmp} # the client unpacks a kubeconfig's certificates there
+      volumes:
+        - {name: config, secret: {secretName: karmada-sched-descheduler-config}}
+        - {name: pki, secret: {secretName: karmada-sched-descheduler-cert}}
+        - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 8Mi}}

@@ -1,0 +1,47 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: karmada-sched-quota-controller, namespace: karmada-system}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: karmada-sched-quota-controller}}
+  template:
+    metadata: {labels: {app: karmada-sched-quota-controller}}
+    spec:
+      automountServiceAccountToken: false # it talks to Karmada's API server, not to its host
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {app: karmada-sched-quota-controller}}
+      containers:
+        - name: quota-controller
+          image: karmada-sched:0.1.0
+          args:
+            - serve
+            - quota-controller
+            - --kubeconfig=/etc/karmada/config/karmada.config
+            - --bind-address=$(POD_IP)
+            - --metrics-bind-address=$(POD_IP):8080
+            - --health-probe-bind-address=$(POD_IP):10359
+            - --logging-format=json
+          env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 10359}
+          livenessProbe: {httpGet: {path: /healthz, port: probes}, timeoutSeconds: 5, initialDelaySeconds: 10}
+          readinessProbe: {httpGet: {path: /readyz, port: probes}, timeoutSeconds: 5, periodSeconds: 5}
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/karmada/config, readOnly: true}
+            - {name: tmp, mountPath: /tmp} # the client unpacks a kubeconfig's certificates there
+      volumes:
+        - {name: config, secret: {secretName: karmada-sched-quota-controller-config}}
+        - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 8Mi}}
