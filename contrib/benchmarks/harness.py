@@ -1,8 +1,10 @@
 """What the benchmarks share: timing, and a table of figures against their targets."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 
 def median_ms(
@@ -27,3 +29,20 @@ def report(name: str, value: float, unit: str, target: float | None = None, note
     """Print one figure. `target` is a ceiling."""
     verdict = "" if target is None else f"{'meets' if value <= target else 'MISSES'} {target:g}"
     print(f"{name:46}{value:10.3f} {unit:4}{verdict:14}{note}".rstrip(), flush=True)
+
+
+def percentile(values: list[float], share: float) -> float:
+    """The value that `share` of them do not exceed."""
+    return sorted(values)[min(int(len(values) * share), len(values) - 1)]
+
+
+def peak_mib(pid: int) -> float:
+    """The most resident memory that a process has had."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    """The processor time that a process has used."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -3,7 +3,10 @@ import os
 import pytest
 
 from tests.e2e.apiserver import ApiServer
+from tests.e2e.crds import install_karmada
+from tests.e2e.plane import Plane
 from tests.e2e.processes import find_binary
+from tests.e2e.servers import Servers
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +26,29 @@ def start_api_server(require_binaries, tmp_path_factory):
     """Starts one more etcd and kube-apiserver. The caller closes it."""
     require_binaries("etcd", "kube-apiserver")
     return lambda *flags: ApiServer(tmp_path_factory.mktemp("apiserver"), *flags)
+
+
+@pytest.fixture(scope="module")
+def api(start_api_server):
+    """An API server with Karmada's CRDs, for the tests of one file."""
+    server = start_api_server()
+    try:
+        install_karmada(server)
+        yield server
+    finally:
+        server.close()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    with Servers(tmp_path) as servers:
+        yield servers
+        for server in servers.started:  # pytest shows this when the test has failed
+            print(f"--- {server.log_path.name}\n{server.log[-4000:]}")
+
+
+@pytest.fixture
+def plane(api, serve):
+    corner = Plane(api, serve)
+    yield corner
+    corner.clear()

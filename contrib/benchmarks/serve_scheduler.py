@@ -1,0 +1,163 @@
+"""Times `serve scheduler` on bursts of bindings, beside Karmada's scheduler if given.
+
+python -m contrib.benchmarks.serve_scheduler [--peer PATH] [rate] [limited] [scale] [estimators]
+"""
+
+import argparse
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from contrib.benchmarks.harness import cpu_seconds, peak_mib, report
+from karmada_sched.testing import cluster, node
+from tests.e2e.apiserver import ApiServer
+from tests.e2e.crds import install_karmada
+from tests.e2e.plane import APPLIED, Plane, condition
+from tests.e2e.processes import Process, free_port
+from tests.e2e.servers import Servers, http_get
+from tests.e2e.wire import write_dump
+
+OURS = (sys.executable, "-m", "karmada_sched", "serve", "scheduler")
+FAST = ("--kube-api-qps=5000", "--kube-api-burst=5000")
+REPLICAS = 10
+
+
+class Bench:
+    def __init__(self, api: ApiServer, servers: Servers, peer: Path | None) -> None:
+        self.api, self.servers, self.plane = api, servers, Plane(api, servers)
+        self.programs = {"Karmada": (peer,), "ours": OURS} if peer else {"ours": OURS}
+
+    def clusters(self, count: int) -> None:
+        rng = random.Random(1)
+        self.api.delete_all(cluster("any"))
+        sizes = (rng.randrange(2000, 8000) for _ in range(count))
+        self.api.create_all(
+            cluster(f"member{n}", cpu=cores, memory=f"{cores * 4}Gi", pods=cores * 10)
+            for n, cores in enumerate(sizes)
+        )
+
+    def bindings(self, count: int, shapes: int = 1000) -> list[dict[str, Any]]:
+        self.api.delete_all(self.plane.draft())
+        return self.api.create_all(
+            self.plane.draft(
+                f"app-{n}", replicas=REPLICAS, cpu=f"{100 + n % shapes}m", memory="256Mi"
+            )
+            for n in range(count)
+        )
+
+    def burst(self, label: str, command: Sequence[object], count: int, shapes: int = 1000) -> None:
+        """Start a scheduler on waiting bindings, and time it from its first result to its last."""
+        self.bindings(count, shapes)
+        port = free_port()
+        flags = [f"--kubeconfig={self.api.kubeconfig}", "--leader-elect=false"]
+        flags += [f"--metrics-bind-address=127.0.0.1:{port}", "--health-probe-bind-address=0"]
+        process = Process([*command, *flags], self.servers.folder / "scheduler.log")
+        try:
+            progress: list[tuple[float, float]] = []
+            while not progress or progress[-1][1] < count:
+                process.wait_until(lambda: True)
+                time.sleep(0.25)
+                if done := scheduled(port):
+                    progress.append((time.perf_counter(), done))
+            pid = process.popen.pid
+            used = f"{peak_mib(pid):.0f} MiB, {cpu_seconds(pid) / count * 1000:.1f} ms of CPU each"
+        finally:
+            process.stop()
+        stored = self.api.list(self.plane.draft())
+        if sum(condition(each).get("reason") == "Success" for each in stored) < count * 0.99:
+            raise RuntimeError(f"{label}: bindings were left unscheduled")
+        tenth = max(len(progress) // 10, 2)
+        first, last = rate(progress[:tenth]), rate(progress[-tenth - 1 : -1] or progress)
+        ends = f"first tenth {first:.0f}, last {last:.0f}"
+        report(label, rate(progress), "/s", note=f"{ends}; {used}")
+
+    def ceiling(self, count: int) -> None:
+        """The two patches alone, with no decision, watch or event."""
+        targets = [{"name": f"member{n}", "replicas": 1} for n in range(REPLICAS)]
+        now = "2026-01-01T00:00:00Z"
+        done = {
+            "type": "Scheduled",
+            "status": "True",
+            "reason": "Success",
+            "message": "",
+            "lastTransitionTime": now,
+        }
+
+        def write(each: dict[str, Any]) -> None:
+            self.api.patch(
+                each, metadata={"annotations": {APPLIED: "{}"}}, spec={"clusters": targets}
+            )
+            self.api.set_status(each, {"conditions": [done], "lastScheduledTime": now})
+
+        waiting, started = self.bindings(count), time.perf_counter()
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(write, waiting))
+        report("the API server's ceiling", count / (time.perf_counter() - started), "/s")
+
+    def rate(self) -> None:
+        self.clusters(100)
+        for name, command in self.programs.items():
+            self.burst(f"{name}: 1,500 bindings", (*command, *FAST), 1500)
+        self.ceiling(1500)
+
+    def limited(self) -> None:
+        self.clusters(100)
+        for name, command in self.programs.items():
+            self.burst(f"{name}: at the default rate limit", command, 600)
+
+    def scale(self) -> None:
+        self.clusters(100)
+        for count in (1500, 15_000):
+            self.burst(f"ours: {count:,} bindings", (*OURS, *FAST), count)
+
+    def estimators(self) -> None:
+        self.clusters(30)
+        dump = write_dump(
+            self.servers.folder / "member.json", [node(f"n{n}", cpu=32) for n in range(100)]
+        )
+        for number in range(30):
+            server = self.servers(
+                "estimator", f"--cluster-name=member{number}", f"--snapshot={dump}"
+            )
+            self.plane.publish(f"member{number}", server.port)
+        command = (*OURS, *FAST, "--enable-scheduler-estimator")
+        self.burst("ours: 30 estimators", command, 300, shapes=4)
+        server.popen.send_signal(signal.SIGSTOP)
+        self.burst("ours: 30 estimators, one of them hung", command, 300, shapes=4)
+
+
+def scheduled(port: int) -> float:
+    name = 'karmada_scheduler_schedule_attempts_total{result="scheduled"'
+    lines = http_get(port, "/metrics")[1].splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+
+
+def rate(progress: Sequence[tuple[float, float]]) -> float:
+    (start, first), (end, last) = progress[0], progress[-1]
+    return (last - first) / max(end - start, 1e-9)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", default=["rate", "limited", "scale", "estimators"])
+    parser.add_argument("--peer", type=Path, help="the path of karmada-scheduler")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, Servers(Path(folder)) as servers:
+        api = ApiServer(Path(folder))
+        try:
+            install_karmada(api)
+            bench = Bench(api, servers, options.peer)
+            for scenario in options.scenarios:
+                getattr(bench, scenario)()
+        finally:
+            api.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""The client against gRPC servers that answer as Karmada's might."""
+
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+
+import karmada_sched
+from karmada_sched.rpc import decoding, protocol
+from karmada_sched.testing import binding, cluster, deployment
+from tests.helpers import configuration
+
+
+@pytest.fixture
+def estimator():
+    """Starts a server that gives each question to a function."""
+    with contextlib.ExitStack() as stack:
+
+        def start(answer):
+            def handle(data, context):
+                return protocol.encode_count(answer(decoding.decode_replicas(data), context))
+
+            methods = {protocol.REPLICAS: grpc.unary_unary_rpc_method_handler(handle)}
+            server = grpc.server(
+                ThreadPoolExecutor(4),
+                [grpc.method_handlers_generic_handler(protocol.SERVICE, methods)],
+            )
+            port = server.add_insecure_port("127.0.0.1:0")
+            server.start()
+            stack.callback(server.stop, 0)
+            return f"127.0.0.1:{port}"
+
+        yield start
+
+
+def answers(members, **options):
+    clusters = [cluster(name, cpu=4) for name in members]
+    found = karmada_sched.estimate(
+        clusters, deployment(), members=members, on_warning=print, **options
+    )
+    return {each.cluster: (each.count, each.estimator, len(each.failures)) for each in found}
+
+
+def test_minus_one_is_no_opinion_and_a_failure_concerns_one_cluster(estimator):
+    members = {
+        "good": estimator(lambda *_: 10),
+        "full": estimator(lambda *_: 0),
+        "unsure": estimator(lambda *_: -1),
+        "broken": estimator(lambda _, context: context.abort(grpc.StatusCode.UNKNOWN, "no")),
+    }
+    assert answers(members) == {
+        "good": (10, "Accurate", 0),
+        "full": (0, "Accurate", 0),
+        "unsure": (4, "General", 0),
+        "broken": (4, "General", 1),
+    }
+
+
+def test_all_clusters_are_asked_at_once(estimator):
+    everyone = threading.Barrier(3, timeout=20)
+    members = {name: estimator(lambda *_: everyone.wait() * 0 + 7) for name in "abc"}
+    assert set(answers(members, timeout=30).values()) == {(7, "Accurate", 0)}
+
+
+def test_a_hung_estimator_is_waited_for_once(estimator):
+    released, asked = threading.Event(), []
+
+    def hang(question, _):
+        asked.append(question.demand.resources.get("cpu"))
+        return released.wait(30)
+
+    apps = [binding(f"app-{n}") for n in range(3)]
+    try:
+        decisions = karmada_sched.schedule(
+            cluster("a"), apps, members={"a": estimator(hang)}, timeout=0.5
+        )
+    finally:
+        released.set()
+    assert [each.clusters for each in decisions] == [{"a": 1}] * 3
+    assert asked.count(1000) == 1
+    assert all(each.fell_back for each in decisions)
+
+
+@pytest.mark.parametrize(("honours", "placed"), [(False, 2), (True, 3)])
+def test_reservations_are_sent_and_also_subtracted_unless_it_honours_them(
+    estimator, honours, placed
+):
+    seen = []
+    address = estimator(
+        lambda question, _: seen.append([each.count for each in question.assumed]) or 2
+    )
+    entry = {"cluster": "a", "address": address, "honoursReservations": honours}
+    config = configuration() | {"estimators": [entry]}
+    decisions = karmada_sched.schedule(
+        cluster("a"), [binding(name) for name in "xyz"], config=config
+    )
+    assert (sum(each.scheduled for each in decisions), seen) == (placed, [[], [1], [2]])
+
+
+def test_a_request_stays_small_however_many_shapes_are_reserved(estimator):
+    sizes = []
+    address = estimator(lambda question, _: sizes.append(len(question.assumed)) or 30)
+    entry = {"cluster": "a", "address": address, "honoursReservations": True}
+    apps = [binding(f"app-{n}", cpu=f"{1000 + n}m") for n in range(32)]
+    decisions = karmada_sched.schedule(
+        cluster("a"), apps, config=configuration() | {"estimators": [entry]}
+    )
+    assert (max(sizes), sum(each.scheduled for each in decisions)) == (16, 30)
