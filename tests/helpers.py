@@ -17,16 +17,6 @@ def estimate_on(member, workload, **options):
     return estimate
 
 
-def configuration(args=None, **chains):
-    """One default profile. `args` has each plugin's arguments."""
-    plugin_config = [{"name": name, "args": values} for name, values in (args or {}).items()]
-    return {
-        "apiVersion": "karmada-sched/v1",
-        "kind": "SchedulerConfiguration",
-        "profiles": [{"plugins": chains, "pluginConfig": plugin_config}],
-    }
-
-
 def node_affinity(*terms):
     required = {"nodeSelectorTerms": list(terms)}
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}

@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 5.0
 _SECONDS_BETWEEN_RELOADS = 1.0
 _LONGEST_MESSAGE = 2000
-_READ_SIZE = 2**16
+_READ_SIZE = 2**20
 _UNAUTHORIZED, _FORBIDDEN, _NOT_FOUND, _CONFLICT = 401, 403, 404, 409
 
 
@@ -119,23 +119,21 @@ class Api:
         metadata = {**patch.get("metadata", EMPTY), "resourceVersion": version}
         return self._exchange("PATCH", path, {**patch, "metadata": metadata})
 
-    def read(self, path: str, query: Mapping[str, object]) -> bytes:
-        """The body of a GET."""
+    def stream(
+        self, path: str, query: Mapping[str, object], *, compressed: bool = False
+    ) -> Iterator[bytes]:
+        """The body of a GET as it arrives, after an empty piece that says the answer has begun."""
         with _reaching(self._session.transport.host):
-            return self._send("GET", f"{path}?{urlencode(query)}", None).data
-
-    def lines(self, path: str, query: Mapping[str, object]) -> Iterator[bytes]:
-        """The lines of a streamed GET, after an empty one that says the stream is open."""
-        with _reaching(self._session.transport.host):
-            response = self._send("GET", f"{path}?{urlencode(query)}", None, stream=True)
+            encoding = "gzip" if compressed else "identity"
+            response = self._send("GET", f"{path}?{urlencode(query)}", None, stream=encoding)
             try:
                 yield b""
-                rest = b""
-                while chunk := response.read1(_READ_SIZE):
-                    *whole, rest = (rest + chunk).split(b"\n")
-                    yield from whole
-            finally:
+                while piece := response.read1(_READ_SIZE, decode_content=True):
+                    yield piece
+            except BaseException:
                 response.close()
+                raise
+            finally:
                 response.release_conn()
 
     def _exchange(self, method: str, path: str, body: Json | None = None) -> dict[str, Any]:
@@ -144,14 +142,16 @@ class Api:
             return msgspec.json.decode(response.data, type=dict[str, Any])
 
     def _send(
-        self, method: str, url: str, body: bytes | None, *, stream: bool = False
+        self, method: str, url: str, body: bytes | None, *, stream: str = ""
     ) -> urllib3.BaseHTTPResponse:
+        """`stream` is the encoding to accept for a body that the caller reads itself."""
         self._limiter.wait()
         form = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {
             "Accept": "application/json",
             "Content-Type": form,
             "User-Agent": "karmada-sched",
+            "Accept-Encoding": stream or "identity",
         }
         for retry in (False, True):
             if retry:

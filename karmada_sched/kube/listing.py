@@ -1,30 +1,28 @@
-"""One request's worth of a collection: the pages of a list, or the events of a watch."""
+"""One pass over a collection: the pages of a list, or the events of a watch."""
 
 from __future__ import annotations
 
+import codecs
 import logging
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import msgspec
 
+from karmada_sched.errors import InputError
 from karmada_sched.kube.api import Api, ApiError
 from karmada_sched.kube.limiter import Limiter
 from karmada_sched.kube.resources import Resource
-from karmada_sched.manifests.skimming import list_decoder, skimming_type
-from karmada_sched.model.fields import Manifest
+from karmada_sched.manifests.json_reader import JsonReader
+from karmada_sched.manifests.skimming import skimming_type
+from karmada_sched.manifests.stream import Item
+from karmada_sched.model.fields import Fields, Manifest
 from karmada_sched.model.projection import field_tree
 
 _log = logging.getLogger(__name__)
-_PAGE_SIZE = 1000
+_PAGE_SIZE = 4000  # etcd counts all the keys that remain for each page, so small ones are slow
 _PAGE_SECONDS = 75.0  # just above the server's own limit
 _ALWAYS_KEPT = ("metadata.name", "metadata.namespace", "metadata.resourceVersion")
-
-
-class _Page(msgspec.Struct):
-    metadata: dict[str, Any] = {}
-    items: msgspec.Raw = msgspec.Raw(b"[]")
 
 
 class _Line(msgspec.Struct):
@@ -45,7 +43,7 @@ class WatchEndedError(ApiError):
 
 
 class Collection:
-    """The objects of one resource, reduced to the fields at `paths`, or whole without any."""
+    """The objects of one resource, with at least the fields at `paths`, or whole without any."""
 
     def __init__(
         self,
@@ -59,28 +57,35 @@ class Collection:
         self.resource = resource
         self._api, self._path = api, resource.path(namespace)
         self._query = {"fieldSelector": field_selector} if field_selector else {}
-        tree = field_tree([*_ALWAYS_KEPT, *paths]) if paths else {}
-        self._many, self._one = list_decoder(tree), msgspec.json.Decoder(skimming_type(tree))
+        self._fields = field_tree([*_ALWAYS_KEPT, *paths]) if paths else {}
 
     def __iter__(self) -> Iterator[Manifest]:
-        for _, manifests in self.pages():
-            yield from manifests
+        return (each for each in self.list() if isinstance(each, Manifest))
 
-    def pages(self) -> Iterator[tuple[str, Iterable[Manifest]]]:
-        """The list's version, and its objects, page by page."""
-        page = self._fetch(self._api, "")
-        with ThreadPoolExecutor(1, "list") as ahead:
-            while True:
-                # The server prepares the next page while this one is worked on. A list takes one
-                # turn of the rate limit, however many pages it has.
-                token = page.metadata.get("continue")
-                unlimited = self._api.using(limiter=Limiter())
-                following = ahead.submit(self._fetch, unlimited, token) if token else None
-                items = _decode(self._many, page.items) or ()
-                yield page.metadata.get("resourceVersion", ""), map(self._manifest, items)
-                if following is None:
+    def list(self, *, from_cache: bool = False) -> Iterator[Manifest | str]:
+        """Each object as it arrives, and last the list's version.
+
+        :param from_cache: Take the API server's copy, which may lag a little. That spares etcd,
+            and is twice as quick for a large collection.
+        """
+        api, position = self._api, {"resourceVersion": "0"} if from_cache else {}
+        while True:
+            query = self._query | position | {"limit": str(_PAGE_SIZE)}
+            body = api.using(timeout=_PAGE_SECONDS).stream(self._path, query, compressed=True)
+            try:
+                metadata = Fields({})
+                for part in JsonReader(_Utf8(body), self._fields, trusted=True):
+                    if isinstance(part, Item):
+                        yield self._manifest(part.value)
+                    else:
+                        metadata = Fields(part.value).child("metadata")
+                if not (token := metadata.text("continue")):
+                    yield metadata.required_text("resourceVersion")
                     return
-                page = following.result()
+            except InputError as error:
+                raise _unreadable(error) from None
+            # A list takes one turn of the rate limit, however many pages it has.
+            api, position = api.using(limiter=Limiter()), {"continue": token}
 
     def changes(self, version: str, seconds: int) -> Iterator[Change | None]:
         """What happens after `version`, for `seconds`. ``None`` is just a sign of life."""
@@ -92,36 +97,44 @@ class Collection:
         }
         # Only the server enforces its time-out, and a silent connection would outlive that.
         api = self._api.using(timeout=seconds + min(seconds, 5))
-        for text in api.lines(self._path, query):
-            if not text.strip():
-                yield None
-                continue
-            line = _envelope(text, _Line)
-            if line.type == "ERROR":
-                raise WatchEndedError(str(ApiError.of_status(bytes(line.object))))
-            manifest = self._manifest(_decode(self._one, line.object))
-            yield Change(line.type, manifest.raw["metadata"]["resourceVersion"], manifest)
+        skimmer = msgspec.json.Decoder(skimming_type(self._fields))
+        for text in _lines(api.stream(self._path, query)):
+            yield self._change(text, skimmer) if text.strip() else None
         yield None
 
-    def _fetch(self, api: Api, token: str) -> _Page:
-        query = self._query | {"limit": _PAGE_SIZE} | ({"continue": token} if token else {})
-        page: _Page = _envelope(api.using(timeout=_PAGE_SECONDS).read(self._path, query), _Page)
-        return page
+    def _change(self, text: bytes, skimmer: msgspec.json.Decoder[Any]) -> Change:
+        try:
+            line = msgspec.json.decode(text, type=_Line)
+        except msgspec.DecodeError as error:
+            raise _unreadable(error) from None
+        if line.type == "ERROR":
+            raise WatchEndedError(str(ApiError.of_status(bytes(line.object))))
+        try:
+            raw = skimmer.decode(line.object)
+        except msgspec.ValidationError:  # a field of the wrong type: its reader will say which
+            raw = msgspec.json.decode(line.object)
+        return Change(line.type, raw["metadata"]["resourceVersion"], self._manifest(raw))
 
     def _manifest(self, raw: dict[str, Any]) -> Manifest:
         raw["apiVersion"], raw["kind"] = self.resource.api_version, self.resource.kind
+        raw["metadata"].pop("managedFields", None)
         return Manifest(raw, warn=_log.debug)
 
 
-def _envelope(text: bytes, form: type) -> Any:
-    try:
-        return msgspec.json.decode(text, type=form)
-    except msgspec.DecodeError as error:
-        raise ApiError(f"the API server's answer cannot be read: {error}") from None
+class _Utf8:
+    def __init__(self, pieces: Iterable[bytes]) -> None:
+        self._texts = codecs.iterdecode(pieces, "utf-8", "replace")
+
+    def read(self) -> str:
+        return next(self._texts, "")
 
 
-def _decode(decoder: msgspec.json.Decoder[Any], text: msgspec.Raw) -> Any:
-    try:
-        return decoder.decode(text)
-    except msgspec.ValidationError:  # a field of the wrong type: its reader will say which
-        return msgspec.json.decode(text)
+def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for piece in pieces:
+        *whole, rest = (rest + piece).split(b"\n")
+        yield from whole if piece else [b""]
+
+
+def _unreadable(error: Exception) -> ApiError:
+    return ApiError(f"the API server's answer cannot be read: {error}")

@@ -31,7 +31,11 @@ def watch_member(api: Api, feed: MemberFeed, seconds: float) -> Watches:
     return Watches(
         *(
             Watch(
-                each, partial(feed.apply, kind), optional=kind not in (NODE, POD), seconds=seconds
+                each,
+                partial(feed.apply, kind),
+                optional=kind not in (NODE, POD),
+                may_lag=True,
+                seconds=seconds,
             )
             for kind, each in _collections(api, feed)
         )

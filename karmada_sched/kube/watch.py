@@ -38,6 +38,7 @@ class Watch:
     """Reports every object of a collection, and then every change, from a thread of its own.
 
     :param optional: Count the collection as empty while it is forbidden or does not exist.
+    :param may_lag: Start from the API server's cache, which the first changes then catch up.
     :param seconds: How long one request lasts, and so how soon silence is noticed.
     """
 
@@ -47,9 +48,11 @@ class Watch:
         on_change: OnChange,
         *,
         optional: bool = False,
+        may_lag: bool = False,
         seconds: float = 30,
     ) -> None:
         self._collection, self._on_change, self._optional = collection, on_change, optional
+        self._may_lag = may_lag
         self._name = collection.resource.plural
         self._seconds = max(round(seconds), 1)
         self._keys: set[str] = set()
@@ -108,12 +111,15 @@ class Watch:
 
     def _list(self) -> None:
         present, version, started = set(), "", time.monotonic()
-        for version, manifests in self._collection.pages():  # noqa: B007
-            for manifest in manifests:
-                present.add(key := key_of(manifest))
-                self._report(key, manifest)
+        # Only the first list may lag: a later one would take us back in time.
+        for each in self._collection.list(from_cache=self._may_lag and not self.synced.is_set()):
             if self._stopped.is_set():
                 return
+            if isinstance(each, str):
+                version = each
+            else:
+                present.add(key := key_of(each))
+                self._report(key, each)
         self._version, self.heard, self.available = version, started, True
         self._forget_all_but(present)
 

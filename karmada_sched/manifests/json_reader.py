@@ -7,7 +7,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import msgspec
 
@@ -15,7 +15,6 @@ from karmada_sched.errors import InputError, brief
 from karmada_sched.manifests.limits import MAX_DEPTH, MAX_OBJECT_BYTES, too_deep, too_large
 from karmada_sched.manifests.skimming import list_decoder
 from karmada_sched.manifests.stream import Document, Item, Part
-from karmada_sched.manifests.text import Text
 from karmada_sched.model.projection import FieldTree
 
 # Looking for repeated keys halves the speed. Text beyond this much was written by a program.
@@ -26,6 +25,13 @@ _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _ITEM_START = re.compile(r'\s*\{\s*"\w+"')
 _GUESSES = 4
 _SKIMMED_AT_ONCE = 2**17  # small enough for the decoded values to stay in the CPU cache
+
+
+class Pieces(Protocol):
+    """Text that comes piece by piece."""
+
+    def read(self) -> str:
+        """The next piece; empty at the end."""
 
 
 class JsonSyntaxError(InputError):
@@ -55,13 +61,16 @@ def _depth(value: Any) -> int:
 class JsonReader:
     """Reads concatenated documents through a sliding window.
 
-    Of the items of a long list, it may keep only the fields in `wanted`.
+    Of the items of a long list, it may keep only the fields in `wanted`. Text that is `trusted`
+    comes from a program, and is not searched for repeated keys.
     """
 
-    def __init__(self, text: Text, wanted: FieldTree | None = None) -> None:
+    def __init__(
+        self, text: Pieces, wanted: FieldTree | None = None, *, trusted: bool = False
+    ) -> None:
         self._text = text
         self._skimmer = list_decoder(wanted) if wanted else None
-        self._skim_from = _CHECKED_CHARACTERS
+        self._checked = self._skim_from = 0 if trusted else _CHECKED_CHARACTERS
         self._window, self._at = "", 0
         self._passed_characters = self._passed_lines = 0
         self._careful = json.JSONDecoder(
@@ -138,7 +147,7 @@ class JsonReader:
 
     def _value(self) -> Any:
         self._peek()
-        careful = self._position() < _CHECKED_CHARACTERS
+        careful = self._position() < self._checked
         decoder = self._careful if careful else self._quick
         while True:
             try:

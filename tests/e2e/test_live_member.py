@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 import karmada_sched
-from karmada_sched.testing import deployment, node, pod, resource_quota, volcano_job
+from karmada_sched.testing import cluster, deployment, node, pod, resource_quota, volcano_job
 from tests.e2e import crds, deploy, wire
 from tests.e2e.processes import eventually
 from tests.e2e.relay import Relay
@@ -56,9 +56,11 @@ def test_follows_nodes_pods_and_quotas(api, estimator):
 
 
 def test_lists_in_pages_and_a_context_gives_the_same(api, estimator, monkeypatch):
-    api.set_status(node("a"), {"allocatable": {"pods": "5000"}})
-    api.create_all(pod("a", cpu="4m") | {"status": {}} for _ in range(1250))
+    monkeypatch.setattr("karmada_sched.kube.listing._PAGE_SIZE", 7)
+    api.create_all(pod("a", cpu="100m") for _ in range(50))
     assert wire.replicas(estimator()) == 3
+    api.create_all(cluster(f"c{n}") for n in range(20))  # their token comes after the items
+    assert len(karmada_sched.estimate(deployment(), kubeconfig=api.kubeconfig)) == 20
     monkeypatch.setenv("KUBECONFIG", str(deploy.kubeconfig_for(api, "estimator")))
     (found,) = karmada_sched.estimate(deployment(), members={"member1": "context:test"})
     assert found.count == 3

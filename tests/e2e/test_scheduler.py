@@ -8,13 +8,21 @@ from datetime import UTC, datetime
 import pytest
 
 import karmada_sched
-from karmada_sched.testing import binding, cluster, deployment, node, placement, policy
+from karmada_sched.testing import (
+    binding,
+    cluster,
+    configuration,
+    deployment,
+    node,
+    placement,
+    policy,
+)
 from tests.e2e import deploy, wire
 from tests.e2e.pki import Authority
 from tests.e2e.plane import APPLIED, condition, federated_quota, lease, shares
 from tests.e2e.processes import eventually
 from tests.e2e.servers import Servers
-from tests.helpers import ONE_CLUSTER, configuration
+from tests.helpers import ONE_CLUSTER
 
 ONE = placement("aggregated", spread=ONE_CLUSTER)
 WITH_ESTIMATORS = ("scheduler", "--enable-scheduler-estimator=true")

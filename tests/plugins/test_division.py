@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from karmada_sched import Scheduler
-from karmada_sched.testing import binding, cluster, placement
+from karmada_sched.testing import binding, cluster, configuration, placement
 from karmada_sched_plugins.division.webster import apportion
-from tests.helpers import configuration, decide
+from tests.helpers import decide
 
 RESPECT = configuration(
     {name: {"respectCapacity": True} for name in ("StaticWeight", "Duplicated")}

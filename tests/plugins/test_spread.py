@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from karmada_sched import Scheduler
-from karmada_sched.testing import binding, cluster, placement
+from karmada_sched.testing import binding, cluster, configuration, placement
 from karmada_sched_plugins.spread.by_group import Group, choose_groups
-from tests.helpers import ONE_CLUSTER, configuration, decide
+from tests.helpers import ONE_CLUSTER, decide
 
 JOB = {"head": (1, {"cpu": 1}), "worker": (4, {"cpu": 1})}
 

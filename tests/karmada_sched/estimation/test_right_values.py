@@ -5,8 +5,16 @@ import pytest
 
 import karmada_sched
 from karmada_sched import FieldNeeds, MemberCap, NodeLimits, NodeUsage, hookimpl
-from karmada_sched.testing import binding, deployment, node, pod, resource_quota, volcano_job
-from tests.helpers import GPU, configuration, estimate_on, expression, node_affinity
+from karmada_sched.testing import (
+    binding,
+    configuration,
+    deployment,
+    node,
+    pod,
+    resource_quota,
+    volcano_job,
+)
+from tests.helpers import GPU, estimate_on, expression, node_affinity
 
 
 def three_nodes(first=None, second=None):
@@ -210,6 +218,9 @@ def test_members_keep_only_the_declared_fields():
             seen.extend([nodes[0].fields, nodes.pods_on(0)[0].fields])
 
     estimate_on(
-        [node("n", podCIDR="x"), pod("n", labels={"a": "b"})], deployment(), plugins=[Reads]
+        [node("n", podCIDR="x"), pod("n", labels={"a": "b"})],
+        deployment(),
+        plugins=[Reads],
+        enable="*,-PodAntiAffinity,-PodTopologySpread",
     )
     assert seen == [{"spec": {"podCIDR": "x"}}, {"spec": {"containers": [{"image": "app"}]}}]

@@ -6,8 +6,8 @@ import attrs
 import pytest
 
 from karmada_sched import ConfigError, Quantity, Scheduler, hookimpl
-from karmada_sched.testing import binding, cluster, placement
-from tests.helpers import configuration, decide
+from karmada_sched.testing import binding, cluster, configuration, placement
+from tests.helpers import decide
 
 FLEET = [cluster("a"), cluster("b", taints=["x"])]
 EVERYWHERE = binding(rules=placement("duplicated"))

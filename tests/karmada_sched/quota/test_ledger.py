@@ -35,8 +35,10 @@ class Store:
     def using(self, **_):
         return self
 
-    def read(self, *_):
-        return json.dumps({"items": list(self.quotas.values())}).encode()
+    def stream(self, *_, **__):
+        yield json.dumps(
+            {"items": list(self.quotas.values()), "metadata": {"resourceVersion": "1"}}
+        ).encode()
 
     def get(self, path):
         return self.quotas[path.rpartition("/")[2]]

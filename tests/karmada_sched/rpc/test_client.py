@@ -9,8 +9,7 @@ import pytest
 
 import karmada_sched
 from karmada_sched.rpc import decoding, protocol
-from karmada_sched.testing import binding, cluster, deployment
-from tests.helpers import configuration
+from karmada_sched.testing import binding, cluster, configuration, deployment
 
 
 @pytest.fixture

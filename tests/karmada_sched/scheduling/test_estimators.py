@@ -4,8 +4,8 @@ import pytest
 
 import karmada_sched
 from karmada_sched import Estimate, EstimateColumn, hookimpl
-from karmada_sched.testing import binding, cluster, deployment, node, placement, pod
-from tests.helpers import ONE_CLUSTER, configuration, decide
+from karmada_sched.testing import binding, cluster, configuration, deployment, node, placement, pod
+from tests.helpers import ONE_CLUSTER, decide
 
 
 class Answers:

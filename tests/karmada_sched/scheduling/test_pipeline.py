@@ -5,8 +5,17 @@ import numpy as np
 import pytest
 
 from karmada_sched import NodeLimits, Packing, Refusal, Rejection, hookimpl
-from karmada_sched.testing import binding, cluster, node, placement, pod, policy, volcano_job
-from tests.helpers import ONE_CLUSTER, configuration, decide
+from karmada_sched.testing import (
+    binding,
+    cluster,
+    configuration,
+    node,
+    placement,
+    pod,
+    policy,
+    volcano_job,
+)
+from tests.helpers import ONE_CLUSTER, decide
 
 FLEET = [cluster("a", cpu=10), cluster("b", cpu=10)]
 
