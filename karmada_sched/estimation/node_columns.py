@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 import attrs
@@ -19,6 +18,7 @@ from karmada_sched.model.columns import (
     read_only,
 )
 from karmada_sched.model.fields import Fields
+from karmada_sched.model.lazy import lazy
 from karmada_sched.model.node import Node
 from karmada_sched.model.pod import Pod
 from karmada_sched.model.quantity import INT64_MAX
@@ -175,7 +175,7 @@ class NodeColumns(Columns):
         """The same nodes with more pods on some rows."""
         return self.with_loads({row: self._loads[row].plus(pods) for row, pods in added.items()})
 
-    @cached_property
+    @lazy
     def resources(self) -> frozenset[str]:
         """The names of the resources that any node has."""
         return self._layout.cache.get(

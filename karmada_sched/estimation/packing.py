@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import attrs
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from karmada_sched.estimation.node_columns import NodeColumns
 from karmada_sched.model.answers import Constraint
 from karmada_sched.model.columns import BoolArray, IntArray, read_only
+from karmada_sched.model.lazy import lazy
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.workload import Component
 
@@ -51,7 +51,7 @@ class PackingProblem:
         """Each component's pods in one set."""
         return [component.replicas for component in self.components]
 
-    @cached_property
+    @lazy
     def dimensions(self) -> list[list[int]]:
         """For each component, the dimensions that it uses."""
         return [np.flatnonzero(need.any(axis=1)).tolist() for need in self.needs]
@@ -65,12 +65,12 @@ class PackingProblem:
             np.minimum(counts, free[dimension] // (need[0] if len(need) == 1 else need), out=counts)
         return counts
 
-    @cached_property
+    @lazy
     def room(self) -> IntArray:
         """`fits` for each component, were it alone on the nodes."""
         return read_only(np.array([self.fits(c, self.free) for c in range(len(self.components))]))
 
-    @cached_property
+    @lazy
     def upper_bound(self) -> int:
         """A count of sets that no packing can beat, and at most `limit`."""
         replicas = self.replicas

@@ -69,7 +69,7 @@ class Run:
 
     def until(self, deadline: Deadline) -> Run:
         """The same run, for work that must end by `deadline`."""
-        return attrs.evolve(self, deadline=deadline)
+        return Run(self.profile, self.timeout, deadline, self.warnings, self.timings)
 
     def call(
         self, link: Link, check: Callable[[Any], _Answer], **arguments: object

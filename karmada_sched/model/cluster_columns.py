@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +18,7 @@ from karmada_sched.model.columns import (
     int_column,
     read_only,
 )
+from karmada_sched.model.lazy import lazy
 from karmada_sched.model.placement import ClusterAffinity, field_values
 
 _Value = TypeVar("_Value", bound=Hashable)
@@ -65,7 +65,7 @@ class ClusterColumns(Columns):
     def __getitem__(self, row: int) -> Cluster:
         return self._fleet.clusters[int(self._rows[row])]
 
-    @cached_property
+    @lazy
     def names(self) -> tuple[str, ...]:
         """Each cluster's name."""
         return tuple(self._fleet.names[self._rows].tolist())
@@ -75,7 +75,7 @@ class ClusterColumns(Columns):
         """Numbers that sort as the names do."""
         return self._rows
 
-    @cached_property
+    @lazy
     def _positions(self) -> list[int]:
         positions = np.full(len(self._fleet.clusters), -1)
         positions[self._rows] = np.arange(len(self._rows))

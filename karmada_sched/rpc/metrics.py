@@ -1,5 +1,6 @@
 """The estimator's metrics, under Karmada's names where it has them."""
 
+from collections import deque
 from collections.abc import Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -15,6 +16,7 @@ class EstimatorMetrics:
     """Takes the figures of each call."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
+        self._calls: deque[tuple[str, bool, float, Sequence[Timing]]] = deque()
         self._requests = Counter(
             f"{_PREFIX}request_total", "Calls answered.", ("result", "type"), registry=registry
         )
@@ -47,7 +49,19 @@ class EstimatorMetrics:
         )
 
     def answered(self, method: str, ok: bool, seconds: float, timings: Sequence[Timing]) -> None:
-        """Count a call."""
+        """Count a call, a little later: doing so takes a fifth as long as the estimate."""
+        self._calls.append((method, ok, seconds, timings))
+
+    def abstained(self, cause: str) -> None:
+        """Count an answer of -1."""
+        self._abstained.labels(cause).inc()
+
+    def flush(self) -> None:
+        """Bring the metrics up to date. One thread calls this, often."""
+        while self._calls:
+            self._observe(*self._calls.popleft())
+
+    def _observe(self, method: str, ok: bool, seconds: float, timings: Sequence[Timing]) -> None:
         result = "success" if ok else "error"
         self._requests.labels(result, method).inc()
         self._total.labels(result, method, "Total").observe(seconds)
@@ -63,7 +77,3 @@ class EstimatorMetrics:
             self._chain.labels(point).observe(in_chain)
             for timing in timings:
                 self._plugin.labels(timing.plugin, point).observe(timing.seconds)
-
-    def abstained(self, cause: str) -> None:
-        """Count an answer of -1."""
-        self._abstained.labels(cause).inc()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from queue import Empty, SimpleQueue
 from types import MappingProxyType
 from typing import Any
 
@@ -59,22 +58,26 @@ class _Turnstile:
     """Lets `parallelism` calls work and `queue` wait. All others are turned away at once."""
 
     def __init__(self, parallelism: int, queue: int) -> None:
-        self._admitted = threading.Semaphore(parallelism + queue)
-        self._working = threading.Semaphore(parallelism)
+        # Queues of tokens, because a Semaphore is written in Python and several times slower.
+        self._places, self._turns = SimpleQueue[None](), SimpleQueue[None]()
+        for tokens, count in ((self._places, parallelism + queue), (self._turns, parallelism)):
+            for _ in range(count):
+                tokens.put(None)
 
-    @contextlib.contextmanager
-    def turn(self, deadline: Deadline) -> Iterator[None]:
-        if not self._admitted.acquire(blocking=False):
-            raise _AbstainError("overloaded")
+    def enter(self, seconds: float) -> None:
         try:
-            if not self._working.acquire(timeout=deadline.remaining()):
-                raise _AbstainError("overloaded")
+            self._places.get_nowait()
             try:
-                yield
-            finally:
-                self._working.release()
-        finally:
-            self._admitted.release()
+                self._turns.get(timeout=seconds)
+            except Empty:
+                self._places.put(None)
+                raise
+        except Empty:
+            raise _AbstainError("overloaded") from None
+
+    def leave(self) -> None:
+        self._turns.put(None)
+        self._places.put(None)
 
 
 @attrs.frozen
@@ -157,7 +160,8 @@ class EstimatorServer:
         return protocol.encode_count(count)
 
     def _count(self, method: str, data: bytes, run: Run, context: grpc.ServicerContext) -> int:
-        with self._turnstile.turn(run.deadline):
+        self._turnstile.enter(run.deadline.remaining())
+        try:
             question = _DECODERS[method](data)
             self._answerer.check(question)
             if self._is_stale():
@@ -171,6 +175,8 @@ class EstimatorServer:
                 if key == protocol.EXPLAIN_BELOW:
                     details = self._details(estimate, int(value) if value.isdigit() else 0)
                     context.set_trailing_metadata(((protocol.DETAILS, details),))
+        finally:
+            self._turnstile.leave()
         return min(estimate.count + estimate.growth, INT32_MAX)
 
     def _details(self, estimate: Estimate, explain_below: int) -> bytes:

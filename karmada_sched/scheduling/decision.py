@@ -5,13 +5,13 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
 import attrs
 
 from karmada_sched.framework.profile import Timing
 from karmada_sched.model.binding import Binding, Target
+from karmada_sched.model.lazy import lazy
 from karmada_sched.scheduling import stored
 from karmada_sched.scheduling.evidence import ClusterReport, Evidence
 from karmada_sched.scheduling.wording import describe_cluster, describe_targets
@@ -69,7 +69,7 @@ class Decision:
         """Replicas by cluster name; 0 where a whole object or a set of components goes."""
         return {target.name: target.replicas for target in self.targets}
 
-    @cached_property
+    @lazy
     def reports(self) -> tuple[ClusterReport, ...]:
         """What was found about each cluster: candidates by rank, then those refused."""
         return tuple(self.iter_reports())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from functools import cached_property
 
 import attrs
 import numpy as np
@@ -24,6 +23,7 @@ from karmada_sched.model.answers import Estimate, EstimateColumn
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import BoolArray
+from karmada_sched.model.lazy import lazy
 from karmada_sched.model.node import Node
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.workload import Demand
@@ -114,7 +114,7 @@ class _Lower:
         self._question, self._levels, self._clusters = question, levels, clusters
         self.calls = 0
 
-    @cached_property
+    @lazy
     def estimates(self) -> Estimates:
         return self._question.descend(self._levels, self._clusters)
 

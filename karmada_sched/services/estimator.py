@@ -29,6 +29,7 @@ from karmada_sched.services.settings import ApiFlags, PluginFlags, ProcessFlags
 
 _log = logging.getLogger(__name__)
 _SECONDS_TO_FINISH = 3.0
+_SECONDS_BETWEEN_FLUSHES = 0.1
 _LONGEST_WATCH = 60.0
 
 
@@ -98,14 +99,15 @@ def run(flags: EstimatorFlags) -> None:
             Answerer(flags.cluster_name, LocalMember(feed.table), assume=assume),
             lambda: Run(registry.default_profile),
             is_stale,
-            EstimatorMetrics(process.metrics),
+            metrics := EstimatorMetrics(process.metrics),
         )
         server.start()
         stack.callback(server.stop, _SECONDS_TO_FINISH)
         _log.info("serving cluster %s, of %d nodes, on %s", flags.cluster_name, nodes, address)
         # It stays ready when stale: callers need its -1, and would take a refused connection badly.
         with process.ready_when(lambda: True):
-            process.stopping.wait()
+            while not process.stopping.wait(_SECONDS_BETWEEN_FLUSHES):
+                metrics.flush()
 
 
 def _follow(flags: EstimatorFlags, access: ApiFlags, feed: MemberFeed) -> Watches:

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import grpc
 import pytest
@@ -139,7 +140,9 @@ def test_metrics_have_karmadas_names(server):
     wire.replicas(server, cluster="other")
     prefix = "karmada_scheduler_estimator_estimating_"
     for result in ("success", "error"):
-        assert server.metric(f"{prefix}request_total", result=result, type=protocol.REPLICAS)
+        eventually(
+            partial(server.metric, f"{prefix}request_total", result=result, type=protocol.REPLICAS)
+        )
     assert server.metric(f"{prefix}algorithm_duration_seconds_count", step="Total")
     plugin = {"estimating_plugin": "NodeResourceEstimator"}
     assert server.metric(f"{prefix}plugin_execution_duration_seconds_count", **plugin)

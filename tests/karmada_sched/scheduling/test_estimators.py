@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import attrs
 import numpy as np
 import pytest
@@ -150,3 +153,26 @@ def test_explanations_are_rendered_only_on_demand_and_cannot_break_a_decision():
     decision = decide(cluster("a"), binding(), plugins=[plugin])
     assert (decision.scheduled, plugin.calls) == (True, 0)
     assert "Lazy could not say: KeyError" in decision.explain()
+
+
+def test_estimates_that_wait_in_lower_priorities_do_not_hold_each_other_up():
+    both = threading.Barrier(2, timeout=10)
+
+    class Upper:
+        @hookimpl
+        def estimate_capacity(self, lower):
+            return lower()
+
+    class Service:
+        @hookimpl
+        def estimate_capacity(self):
+            both.wait()
+            return {"a": 7}
+
+    config = configuration(estimator={"enabled": [{"name": "Upper", "priority": 40}]})
+    with (
+        karmada_sched.Scheduler(plugins=[Upper, Service], config=config) as scheduler,
+        ThreadPoolExecutor() as pool,
+    ):
+        found = pool.map(lambda _: scheduler.estimate(cluster("a"), deployment()), range(2))
+        assert [each.count for (each,) in found] == [7, 7]
