@@ -154,6 +154,8 @@ class Scheduler:
                 ]
                 for warning in (*subject.warnings, *run.warnings):
                     self._warn(f"{binding.resource}: {warning}")
+        if not found:
+            self._warn("nothing is estimated: no object of the input is known to have pods")
         return found
 
     def describe_plugins(self) -> list[PluginInfo]:

@@ -13,6 +13,7 @@ from karmada_sched.framework.profile import Run
 from karmada_sched.manifests.binder import binding_name, build_binding
 from karmada_sched.manifests.inventory import Inventory, is_binding
 from karmada_sched.manifests.policies import Policy, claiming_policy
+from karmada_sched.manifests.spelling import meant_as
 from karmada_sched.model.binding import DEFAULT_SCHEDULER, Binding, ObjectReference, qualified
 from karmada_sched.model.fields import EMPTY, Manifest
 from karmada_sched.model.workload import Workload
@@ -75,6 +76,8 @@ class Detector:
             annotations,
             preemption=self.preemption,
         )
+        if need_policy and not policy:
+            self._warn_of_near_miss(resource, manifest)
         run = self.run_for(_scheduler_name(policy))
         fault = None
         try:
@@ -82,13 +85,23 @@ class Detector:
         except PluginError as error:
             workload, fault = Workload(), error
         if need_policy and (problem := _why_not_propagated(resource, policy)):
-            if policy or fault or workload != Workload():
+            # Objects without pods come along with most inputs, and matter only if they are all.
+            if policy or fault or workload != Workload() or len(self.inventory.subjects) == 1:
                 manifest.warn("", problem)
             return None
         old = existing.raw if existing else EMPTY
         built = build_binding(manifest, resource, workload, policy, old, self.inventory.priorities)
         stored = Binding.read(existing) if existing else None
         return Subject(Binding.read(built, workload), tuple(run.warnings), fault, stored)
+
+    def _warn_of_near_miss(self, resource: ObjectReference, manifest: Manifest) -> None:
+        selected = {pair for policy in self.inventory.policies for pair in policy.selected_types}
+        if (resource.api_version, resource.kind) in selected:
+            return
+        for api_version, kind in sorted(selected):
+            if kind == resource.kind or meant_as(resource.kind, [kind]):
+                given = f"{resource.api_version} {resource.kind}"
+                manifest.warn("", f"a policy selects {api_version} {kind}, but this is {given}")
 
 
 def _scheduler_name(policy: Policy | None) -> str:

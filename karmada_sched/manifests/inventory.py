@@ -8,6 +8,7 @@ import attrs
 
 from karmada_sched.errors import suggest
 from karmada_sched.manifests.policies import Policy
+from karmada_sched.manifests.spelling import check_type_names
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.federated_quota import FederatedQuota
@@ -104,6 +105,7 @@ def _distinct(manifests: Iterable[Manifest]) -> Iterable[tuple[ObjectReference, 
     objects = []
     for manifest in manifests:
         manifest.required_text("apiVersion")
+        check_type_names(manifest)
         if (manifest.group, manifest.kind) == ("", "Node"):
             raise manifest.error("", "is part of a member's dump; give it with --member NAME=PATH")
         if manifest.group not in ("kustomize.config.k8s.io", "karmada-sched"):

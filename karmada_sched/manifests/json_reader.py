@@ -12,7 +12,14 @@ from typing import Any, NoReturn, Protocol
 import msgspec
 
 from karmada_sched.errors import InputError, brief
-from karmada_sched.manifests.limits import MAX_DEPTH, MAX_OBJECT_BYTES, too_deep, too_large
+from karmada_sched.manifests.limits import (
+    MAX_DEPTH,
+    MAX_OBJECT_BYTES,
+    MAX_OBJECT_VALUES,
+    too_deep,
+    too_large,
+    too_many_values,
+)
 from karmada_sched.manifests.skimming import list_decoder
 from karmada_sched.manifests.stream import Document, Item, Part
 from karmada_sched.model.projection import FieldTree
@@ -20,8 +27,7 @@ from karmada_sched.model.projection import FieldTree
 # Looking for repeated keys halves the speed. Text beyond this much was written by a program.
 _CHECKED_CHARACTERS = 8 * 2**20
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
-
-
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _ITEM_START = re.compile(r'\s*\{\s*"\w+"')
 _GUESSES = 4
 _SKIMMED_AT_ONCE = 2**17  # small enough for the decoded values to stay in the CPU cache
@@ -70,7 +76,8 @@ class JsonReader:
     ) -> None:
         self._text = text
         self._skimmer = list_decoder(wanted) if wanted else None
-        self._checked = self._skim_from = 0 if trusted else _CHECKED_CHARACTERS
+        self._trusted = trusted
+        self._skim_from = 0 if trusted else _CHECKED_CHARACTERS
         self._window, self._at = "", 0
         self._passed_characters = self._passed_lines = 0
         self._careful = json.JSONDecoder(
@@ -147,7 +154,7 @@ class JsonReader:
 
     def _value(self) -> Any:
         self._peek()
-        careful = self._position() < self._checked
+        careful = not self._trusted and self._position() < _CHECKED_CHARACTERS
         decoder = self._careful if careful else self._quick
         while True:
             try:
@@ -156,6 +163,7 @@ class JsonReader:
                 # Text cut by the window fails at its end, or at the start of an open string.
                 unterminated = error.msg.startswith("Unterminated")
                 cut = unterminated or error.pos > len(self._window) - 8
+                self._check_values(error.pos)
                 if cut and self._extend():
                     continue
                 self._at = len(self._window) if unterminated else error.pos
@@ -170,8 +178,16 @@ class JsonReader:
                 continue
             if careful and self._brackets(end) > MAX_DEPTH and _depth(value) > MAX_DEPTH:
                 raise too_deep()
+            self._check_values(end)
             self._at = end
             return value
+
+    def _check_values(self, end: int) -> None:
+        """Count commas, since decoding tiny values takes twenty times their text's memory."""
+        if self._trusted or end - self._at <= MAX_OBJECT_VALUES:
+            return
+        if _STRING.sub("", self._window[self._at : end]).count(",") > MAX_OBJECT_VALUES:
+            raise InputError(f"line {self._line()}: {too_many_values()}")
 
     def _brackets(self, end: int) -> int:
         return self._window.count("{", self._at, end) + self._window.count("[", self._at, end)

@@ -18,3 +18,8 @@ def too_deep() -> InputError:
 def too_large() -> InputError:
     """The error for an object past the limit."""
     return InputError(f"has an object larger than {MAX_OBJECT_BYTES // 2**20} MiB")
+
+
+def too_many_values() -> InputError:
+    """The error for an object with more values than the limit."""
+    return InputError(f"an object has over {MAX_OBJECT_VALUES:,} values")

@@ -2,15 +2,17 @@
 
 import contextlib
 import gc
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import attrs
 
 from karmada_sched.errors import InputError
-from karmada_sched.estimation.feed import NODE, MemberFeed
+from karmada_sched.estimation.feed import NODE, POD, MemberFeed
+from karmada_sched.estimation.stuck import Kind
 from karmada_sched.estimation.table import MemberTable
 from karmada_sched.manifests.reader import FileOrObject, Reader
+from karmada_sched.manifests.spelling import check_type_names, meant_as
+from karmada_sched.model.fields import Manifest
 from karmada_sched.model.projection import field_tree
 
 
@@ -32,10 +34,11 @@ def load_member(
 ) -> MemberTable:
     """Fill a member's table. Objects of kinds that `feed` does not take are passed over."""
     wanted = field_tree(["items", *(path for paths in feed.paths.values() for path in paths)])
-    seen: Counter[str] = Counter()
+    kinds: dict[tuple[str, str], Kind] = {}
     for manifest in attrs.evolve(reader, wanted=wanted).read(sources):
-        kind = (manifest.group, manifest.kind)
-        seen[kind[1]] += 1
+        names = manifest.api_version, manifest.kind
+        if (kind := kinds.get(names)) is None:
+            kind = kinds[names] = _kind_of(manifest, feed)
         if kind not in feed.paths:
             continue
         metadata = manifest.child("metadata")
@@ -48,13 +51,24 @@ def load_member(
             status = manifest.child("status")
             if not status.child("allocatable" if "allocatable" in status else "capacity"):
                 manifest.warn("status.allocatable", "is missing, so nothing fits on this node")
-    if not seen["Node"]:
-        if seen["Cluster"] or seen["PropagationPolicy"]:
+    seen = set(kinds.values())
+    if NODE not in seen:
+        if any(group.endswith("karmada.io") for group, _ in seen):
             raise InputError(f"member {name}: expected Nodes and Pods, but got Karmada objects")
         reader.warn(f"member {name} has no nodes, so nothing fits there")
-    elif not seen["Pod"]:
+    elif POD not in seen:
         reader.warn(
             f"member {name} has nodes but no pods, so its nodes count as empty; dump pods with -A"
         )
     feed.table.snapshot()
     return feed.table
+
+
+def _kind_of(manifest: Manifest, feed: MemberFeed) -> Kind:
+    check_type_names(manifest)
+    kinds = [kind for group, kind in feed.paths if group == manifest.group]
+    if meant := meant_as(manifest.kind, kinds):
+        raise manifest.error("kind", f"unknown kind; did you mean {meant!r}?")
+    if manifest.group in ("core", "apps") and ("", manifest.kind) in feed.paths:
+        raise manifest.error("apiVersion", "must be v1")
+    return manifest.group, manifest.kind

@@ -96,6 +96,11 @@ class Policy:
         return cls(manifest.name, namespace, manifest, tuple(selectors), priority, preempts)
 
     @property
+    def selected_types(self) -> list[tuple[str, str]]:
+        """The apiVersion and the kind of each selector."""
+        return [(each.wanted.api_version, each.wanted.kind) for each in self.selectors]
+
+    @property
     def prefix(self) -> str:
         """The prefix of the annotations and the label that record its claims."""
         return f"{'' if self.namespace else 'cluster'}propagationpolicy.karmada.io"

@@ -100,10 +100,12 @@ class Reader:
             elif part.is_list:
                 head = Manifest(part.value, source)
                 if not head.kind.endswith("List"):
-                    problem = (
-                        f"has items, but is a {head.kind}" if head.kind else "the list has no kind"
-                    )
-                    raise InputError(f"{source}: {problem}; is the file truncated?")
+                    problem = "the list has no kind; is the file truncated?"
+                    if head.kind:
+                        problem = (
+                            f"has items, so its kind must end in List, not be {brief(head.kind)}"
+                        )
+                    raise InputError(f"{source}: {problem}")
                 for item in waiting:
                     yield from self._open(item.value, item.head, source)
                 waiting.clear()

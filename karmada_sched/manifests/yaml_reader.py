@@ -24,12 +24,21 @@ from karmada_sched.manifests.limits import (
     MAX_OBJECT_VALUES,
     too_deep,
     too_large,
+    too_many_values,
 )
 from karmada_sched.manifests.stream import Document, Item, Part
 from karmada_sched.manifests.text import CHUNK, Text
 from karmada_sched.manifests.yaml_scalars import as_key, resolve
 
-_TEMPLATE_ACTION = re.compile(r"^[^#\n\"']*?\{\{", re.MULTILINE)
+_HINTS = (
+    (
+        re.compile(r"^[^#\n\"']*?\{\{", re.MULTILINE),
+        "this looks like a Helm template, so render it with `helm template` first",
+    ),
+    (re.compile(r"^```", re.MULTILINE), "remove the Markdown fences"),
+    (re.compile(r"^//", re.MULTILINE), "comments start with #"),
+    (re.compile(r"^ *\xa0|:\xa0", re.MULTILINE), "it has no-break spaces, as from a web page"),
+)
 _RESOLVED_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
 # Across a whole file, aliases may stand for this many values for each that is written out.
 _ALIAS_RATIO = 10
@@ -109,7 +118,7 @@ class YamlReader:
         before = self._object_values
         self._object_values += 1
         if before > MAX_OBJECT_VALUES:
-            raise InputError(f"{_line(event)}: an object has over {MAX_OBJECT_VALUES:,} values")
+            raise InputError(f"{_line(event)}: {too_many_values()}")
         if kind is ScalarEvent:
             plain = event.tag in _RESOLVED_TAGS if event.tag else not event.style
             value = resolve(event.value) if plain else event.value
@@ -188,18 +197,16 @@ class YamlReader:
             return InputError(f"is neither YAML nor JSON: {getattr(error, 'reason', error)}")
         if "nesting depth" in str(problem):  # libyaml reads ahead, and has a limit of its own
             return too_deep()
-        hint = self._hint()
+        hint, line = self._hint(), "".join(self._text.head.splitlines()[mark.line : mark.line + 1])
         if "end of stream" in str(problem):
             hint = hint or "; is the file truncated?"
-        elif "\t" in "".join(self._text.head.splitlines()[mark.line : mark.line + 1]):
+        elif "\t" in line:
             hint = hint or "; YAML is indented with spaces, not tabs"
         context = f" {context}" if (context := getattr(error, "context", None)) else ""
         return InputError(f"line {mark.line + 1}: {problem}{context}{hint}")
 
     def _hint(self) -> str:
-        if "{{" in self._text.head and _TEMPLATE_ACTION.search(self._text.head):
-            return "; this looks like a Helm template, so render it with `helm template` first"
-        return ""
+        return next((f"; {hint}" for sign, hint in _HINTS if sign.search(self._text.head)), "")
 
 
 def _line(event: Any) -> str:
