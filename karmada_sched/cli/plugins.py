@@ -39,6 +39,11 @@ def plugins(output: str, **options: Any) -> None:
     help="Where to make the package's folder.",
 )
 def new(name: str, directory: Path) -> None:
-    """Write an estimator's package, with tests."""
+    """Write an estimator's package, with tests.
+
+    \b
+    Example:
+      karmada-sched plugins new spot-capacity
+    """
     folder = plain(shlex.quote(str(write_package(name, directory))))
     click.echo(f"Wrote {folder}. Next:\n  cd {folder}\n  pip install -e '.[test]'\n  pytest")

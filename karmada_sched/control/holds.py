@@ -15,7 +15,7 @@ from karmada_sched.framework.checks import check_count
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.fields import Fields
 from karmada_sched.model.reservation import Reservation
-from karmada_sched.model.workload import Demand, Workload
+from karmada_sched.model.workload import Demand
 from karmada_sched.scheduling.pipeline import Pipeline
 from karmada_sched.scheduling.reservations import ReservationLedger, room_added
 
@@ -36,6 +36,8 @@ def placed_pods(binding: Binding, target: Target) -> int:
 
 def running_pods(pipeline: Pipeline, binding: Binding, target: Target) -> int:
     """How many of them its aggregated status shows as running; 0 if that cannot be told."""
+    if "aggregatedStatus" not in (binding.manifest.get("status") or ()):
+        return 0
     try:
         for entry in Fields(binding.manifest).child("status").children("aggregatedStatus"):
             if entry.text("clusterName") == target.name:
@@ -69,6 +71,7 @@ class Holds:
             holds.pop(cluster, None)
             self._put(new.key, cluster, None, None)
         seconds = self._seconds if old else self._seconds - _age(record)
+        demand = new.demand
         for target in new.targets:
             if seconds > 0 and _grew(before.get(target.name), target):
                 base = (
@@ -76,7 +79,7 @@ class Holds:
                 )
                 holds[target.name] = _Hold(base, until := time.monotonic() + seconds)
                 heapq.heappush(self._expiries, (until, new.key, target.name))
-            placed, grown = self._awaited(new, target, holds.get(target.name))
+            placed, grown = self._awaited(new, demand, target, holds.get(target.name))
             self._put(new.key, target.name, placed, grown)
             if placed is None:
                 holds.pop(target.name, None)
@@ -115,7 +118,7 @@ class Holds:
         self.ledger.put((key, "grown"), cluster, grown)
 
     def _awaited(
-        self, binding: Binding, target: Target, hold: _Hold | None
+        self, binding: Binding, demand: Demand | None, target: Target, hold: _Hold | None
     ) -> tuple[Reservation | None, Reservation | None]:
         """The pods that were placed, and those that the member is sent without a placement."""
         missing = binding.missing_on(target)
@@ -129,22 +132,8 @@ class Holds:
         )
         if not hold:
             return None, grown
-        earlier = attrs.evolve(
-            binding,
-            workload=_as_placed(binding, target) if missing else binding.workload,
-            targets=(hold.before,) if hold.before else (),
-        )
-        added = room_added(earlier, [target]).get(target.name)
-        return added and attrs.evolve(added, count=min(added.count, waiting)), grown
-
-
-def _as_placed(binding: Binding, target: Target) -> Workload:
-    return Workload(
-        components=[
-            attrs.evolve(each, replicas=min(each.replicas, target.components.get(each.name, 0)))
-            for each in binding.workload.components
-        ]
-    )
+        added = room_added(demand, hold.before, target)
+        return added and Reservation(added.demand, min(added.count, waiting)), grown
 
 
 def _grew(before: Target | None, after: Target) -> bool:

@@ -117,7 +117,10 @@ class Api:
     def patch(self, path: str, patch: Json, version: str) -> dict[str, Any]:
         """Apply a merge patch, unless the object has moved on from that ``resourceVersion``."""
         metadata = {**patch.get("metadata", EMPTY), "resourceVersion": version}
-        return self._exchange("PATCH", path, {**patch, "metadata": metadata})
+        # Looking for unknown fields has the server decode the whole object once more.
+        return self._exchange(
+            "PATCH", f"{path}?fieldValidation=Ignore", {**patch, "metadata": metadata}
+        )
 
     def stream(
         self, path: str, query: Mapping[str, object], *, compressed: bool = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import attrs
@@ -54,6 +54,25 @@ class Target:
     """0 for objects that are copied whole."""
     components: Mapping[str, int] = EMPTY
     """Each component's replicas, for a one-cluster set."""
+
+    def holding(self, components: Iterable[Component]) -> tuple[Component, ...]:
+        """The components, none with more replicas than this cluster was given."""
+        if not self.components:
+            return tuple(components)
+        return tuple(
+            attrs.evolve(each, replicas=min(each.replicas, self.components.get(each.name, 0)))
+            for each in components
+        )
+
+    def lacking(self, components: Iterable[Component]) -> tuple[Component, ...]:
+        """The pods of the components beyond those that this cluster was given."""
+        if not self.components:  # sizes were not recorded, or were pruned: take as unchanged
+            return ()
+        return tuple(
+            attrs.evolve(each, replicas=extra)
+            for each in components
+            if (extra := each.replicas - self.components.get(each.name, 0)) > 0
+        )
 
     def to_manifest(self) -> dict[str, Any]:
         """An entry of ``spec.clusters``."""
@@ -160,13 +179,7 @@ class Binding:
 
     def missing_on(self, target: Target) -> tuple[Component, ...]:
         """The pods that a current cluster lacks now that components have grown."""
-        if not target.components:  # sizes were not recorded, or were pruned: take as unchanged
-            return ()
-        return tuple(
-            attrs.evolve(component, replicas=extra)
-            for component in self.workload.components
-            if (extra := component.replicas - target.components.get(component.name, 0)) > 0
-        )
+        return target.lacking(self.workload.components)
 
 
 def read_targets(binding: Fields) -> tuple[Target, ...]:

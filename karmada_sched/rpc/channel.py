@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 import grpc
 
 from karmada_sched.certificates import Certificates, Material
+from karmada_sched.errors import KarmadaSchedError
 from karmada_sched.rpc import protocol
 from karmada_sched.rpc.endpoint import Endpoint
 from karmada_sched.rpc.tunnel import UnverifiedTunnel
@@ -18,7 +20,16 @@ _OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),  # so that a rebuilt channel really reconnects
     ("grpc.service_config_disable_resolution", 1),
 )
+_UNREACHABLE = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.UNAVAILABLE)
 _SECONDS_FOR_CALLS_UNDER_WAY = 30.0
+
+
+class EstimatorError(KarmadaSchedError):
+    """An estimator server has failed."""
+
+
+class UnreachableError(EstimatorError):
+    """It cannot be reached, or has not answered in time."""
 
 
 class Channel:
@@ -36,21 +47,31 @@ class Channel:
         """The address in use."""
         return self._addresses[0]
 
-    def send(
+    def call(
         self,
         method: str,
         request: bytes,
         seconds: float,
         metadata: tuple[tuple[str, str], ...] = (),
-    ) -> Any:
-        """Start a call, and give its future."""
+    ) -> tuple[bytes, Mapping[str, Any]]:
+        """The response, and its trailing metadata."""
         with self._lock:
             if self._certificates and (fresh := self._certificates.current()) is not self._material:
                 retire = threading.Timer(_SECONDS_FOR_CALLS_UNDER_WAY, _close, self._resources)
                 retire.daemon = True
                 retire.start()
                 self._open(fresh)
-            return self._methods[method].future(request, timeout=seconds, metadata=metadata)
+            send = self._methods[method]
+        try:
+            response, call = send.with_call(request, timeout=seconds, metadata=metadata)
+        except grpc.RpcError as error:
+            problem = f"{self.address}: {error.code().name}: {(error.details() or '')[:300]}"
+            raise (UnreachableError if error.code() in _UNREACHABLE else EstimatorError)(
+                problem
+            ) from None
+        except ValueError:  # how grpcio says that the channel has just been closed
+            raise EstimatorError(f"{self.address}: the connection is closed") from None
+        return response, dict(call.trailing_metadata() or ())
 
     def reconnect(self) -> None:
         """Drop the connection, which may be dead without knowing it, and try the next address."""

@@ -5,14 +5,13 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-import grpc
 import msgspec
 from google.protobuf.message import DecodeError
 
-from karmada_sched.errors import KarmadaSchedError
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.deadline import Deadline
@@ -20,26 +19,23 @@ from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.reservation import Reservation
 from karmada_sched.model.workload import Demand, ReplicaRequest
 from karmada_sched.rpc import protocol
-from karmada_sched.rpc.channel import Channel
+from karmada_sched.rpc.channel import Channel, EstimatorError, UnreachableError
 from karmada_sched.rpc.encoding import encode_capacity, encode_stuck
 from karmada_sched.rpc.endpoint import Endpoint
 
 _log = logging.getLogger(__name__)
-_UNREACHABLE = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.UNAVAILABLE)
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_CALL = 0.5, 10.0, 3600.0
 # Each shape costs the server a packing. Past this many, the pipeline subtracts their totals.
 _MOST_SHAPES = 16
-
-
-class EstimatorError(KarmadaSchedError):
-    """An estimator server failed, or cannot be reached."""
+_CALLS_AT_ONCE = 8
+_Reply = tuple[int, protocol.Details | None]
 
 
 class EstimatorClient:
     """One cluster's estimator, behind a circuit breaker.
 
-    A call that times out or finds no server opens the breaker. Calls then fail at once, and the
-    failed question is repeated in the background until it is answered, so no decision waits again.
+    A call that times out or finds no server opens the breaker. Calls then fail at once, and a
+    probe runs in the background until the server answers, so that no decision waits again.
 
     :param explain_below: Ask what limits any count below this; it costs the server a millisecond.
     """
@@ -49,6 +45,8 @@ class EstimatorClient:
         self._cluster = cluster
         self._channel = Channel(endpoint)
         self._metadata = ((protocol.EXPLAIN_BELOW, str(explain_below)),)
+        # A grpcio future starts a thread for each call, which costs more than the call.
+        self._callers = ThreadPoolExecutor(_CALLS_AT_ONCE, "estimator")
         self._lock = threading.Lock()
         self._outage = ""
         self._closed = threading.Event()
@@ -76,6 +74,7 @@ class EstimatorClient:
         with self._lock:
             self._closed.set()
             self._channel.close()
+        self._callers.shutdown(wait=False)
 
     def _as_estimate(
         self, count: int, details: protocol.Details | None, *, sent_all: bool
@@ -88,28 +87,24 @@ class EstimatorClient:
         honours = sent_all and given.honours_reservations
         return Estimate(count - growth, why, growth, honours, given.upper_bound)
 
-    def _send(
-        self, method: str, request: bytes, deadline: Deadline
-    ) -> Callable[[], tuple[int, protocol.Details | None]]:
-        seconds = min(deadline.remaining(), _LONGEST_CALL)
+    def _send(self, method: str, request: bytes, deadline: Deadline) -> Callable[[], _Reply]:
         if self._outage or self._closed.is_set():
             return partial(_fail, f"not asked, since {self._outage or 'the client is closed'}")
-        return partial(
-            self._await, self._channel.send(method, request, seconds, self._metadata), seconds
-        )
+        return self._callers.submit(self._call, method, request, deadline).result
 
-    def _await(self, call: Any, seconds: float) -> tuple[int, protocol.Details | None]:
+    def _call(self, method: str, request: bytes, deadline: Deadline) -> _Reply:
+        seconds = min(deadline.remaining(), _LONGEST_CALL)
         try:
-            count = protocol.decode_count(call.result())
-            details = dict(call.trailing_metadata() or ()).get(protocol.DETAILS)
-            return count, msgspec.json.decode(details, type=protocol.Details) if details else None
+            response, trailers = self._channel.call(method, request, seconds, self._metadata)
+            details = trailers.get(protocol.DETAILS)
+            return protocol.decode_count(response), msgspec.json.decode(
+                details, type=protocol.Details
+            ) if details else None
         except (DecodeError, msgspec.DecodeError) as error:
             raise EstimatorError(f"{self._channel.address} answered nonsense: {error}") from None
-        except (grpc.RpcError, grpc.FutureCancelledError):
-            problem = f"{self._channel.address}: {call.code().name}: {(call.details() or '')[:300]}"
-            if call.code() in _UNREACHABLE:
-                self._trip(problem, seconds)
-            raise EstimatorError(problem) from None
+        except UnreachableError as error:
+            self._trip(str(error), seconds)
+            raise
 
     def _trip(self, problem: str, seconds: float) -> None:
         with self._lock:
@@ -127,12 +122,16 @@ class EstimatorClient:
                 if self._closed.is_set():
                     return
                 self._channel.reconnect()
-                call = self._channel.send(protocol.REPLICAS, request, max(seconds, 1))
-            if call.code() not in _UNREACHABLE:
-                _log.info("the estimator of %s answers again", self._cluster)
-                self._outage = ""
-                return
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            try:
+                self._channel.call(protocol.REPLICAS, request, max(seconds, 1))
+            except UnreachableError:
+                pause = min(pause * 2, _LONGEST_PAUSE)
+                continue
+            except EstimatorError:
+                pass  # a quick refusal holds up no decision
+            _log.info("the estimator of %s answers again", self._cluster)
+            self._outage = ""
+            return
 
 
 def _fail(problem: str) -> Any:

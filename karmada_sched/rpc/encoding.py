@@ -10,7 +10,7 @@ from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.quantity import INT32_MAX, INT64_MAX
 from karmada_sched.model.reservation import Reservation
 from karmada_sched.model.selectors import Requirement
-from karmada_sched.model.workload import Demand, ReplicaRequest
+from karmada_sched.model.workload import Demand, ReplicaRequest, Unit
 from karmada_sched.rpc import estimator_pb2 as pb
 
 _Requirements = TypeVar("_Requirements", pb.ReplicaRequirements, pb.ComponentReplicaRequirements)
@@ -18,24 +18,30 @@ _Requirements = TypeVar("_Requirements", pb.ReplicaRequirements, pb.ComponentRep
 
 def encode_capacity(cluster: str, demand: Demand, assumed: Sequence[Reservation]) -> bytes:
     """The request for replicas or for sets, whichever `demand` counts."""
-    workloads = [
-        pb.AssumedWorkload(
-            namespace=each.demand.namespace, components=_components(each.demand, each.count)
-        )
-        for each in assumed
-    ]
+    # Messages that follow one another merge, so parts that every cluster gets are encoded once.
+    name = pb.MaxAvailableReplicasRequest(cluster=cluster).SerializeToString()
+    return b"".join((name, _demand(demand), *(_assumed(each, demand.unit) for each in assumed)))
+
+
+@functools.lru_cache(maxsize=16)
+def _demand(demand: Demand) -> bytes:
     if demand.unit == "sets":
         return pb.MaxAvailableComponentSetsRequest(
-            cluster=cluster,
-            components=_components(demand, 1),
-            namespace=demand.namespace,
-            assumedWorkloads=workloads,
+            components=_components(demand, 1), namespace=demand.namespace
         ).SerializeToString()
     request = demand.components[0].request
     requirements = _fill(pb.ReplicaRequirements(namespace=demand.namespace), request)
-    return pb.MaxAvailableReplicasRequest(
-        cluster=cluster, replicaRequirements=requirements, assumedWorkloads=workloads
-    ).SerializeToString()
+    return pb.MaxAvailableReplicasRequest(replicaRequirements=requirements).SerializeToString()
+
+
+@functools.lru_cache(maxsize=4096)
+def _assumed(reservation: Reservation, unit: Unit) -> bytes:
+    demand = reservation.demand
+    workload = pb.AssumedWorkload(
+        namespace=demand.namespace, components=_components(demand, reservation.count)
+    )
+    form = pb.MaxAvailableComponentSetsRequest if unit == "sets" else pb.MaxAvailableReplicasRequest
+    return form(assumedWorkloads=[workload]).SerializeToString()
 
 
 def encode_stuck(cluster: str, resource: ObjectReference, threshold: float) -> bytes:
@@ -56,15 +62,10 @@ def _components(demand: Demand, times: int) -> list[pb.Component]:
         pb.Component(
             name=each.name,
             replicas=min(each.replicas * times, INT32_MAX),
-            replicaRequirements=_component_requirements(each.request),
+            replicaRequirements=_fill(pb.ComponentReplicaRequirements(), each.request),
         )
         for each in demand.components
     ]
-
-
-@functools.lru_cache(maxsize=1024)  # the same reservations go out with every question
-def _component_requirements(request: ReplicaRequest) -> pb.ComponentReplicaRequirements:
-    return _fill(pb.ComponentReplicaRequirements(), request)
 
 
 def _fill(message: _Requirements, request: ReplicaRequest) -> _Requirements:

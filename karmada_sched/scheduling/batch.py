@@ -38,6 +38,8 @@ def schedule_batch(
             for name, quota in (here := limits.get(binding.namespace, {})).items():
                 here[name] = quota.charged(quota.change(before, after))
         if decision.scheduled and "SchedulingOvercommitProtection" in gates:
-            for cluster, reservation in room_added(binding, decision.targets).items():
-                ledger.put(binding.key, cluster, reservation)
+            demand, held = binding.demand, {target.name: target for target in binding.targets}
+            for target in decision.targets:
+                added = room_added(demand, held.get(target.name), target)
+                ledger.put(binding.key, target.name, added)
         yield decision

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from karmada_sched.model.binding import Binding, Target
+from karmada_sched.model.binding import Target
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import IntArray
 from karmada_sched.model.reservation import Reservation
@@ -84,20 +84,13 @@ class ReservationLedger(Reservations):
                 del totals[cluster]
 
 
-def room_added(binding: Binding, targets: Sequence[Target]) -> Mapping[str, Reservation]:
-    """By cluster, what moving `binding` to `targets` adds to what it holds."""
-    demand = binding.demand
+def room_added(demand: Demand | None, before: Target | None, after: Target) -> Reservation | None:
+    """What one cluster takes on when its share of a workload goes from `before` to `after`."""
     if demand is None or not demand.components:
-        return {}
-    current = {target.name: target for target in binding.targets}
-    added = {}
-    for target in targets:
-        before = current.get(target.name)
-        if demand.unit == "replicas":
-            if (extra := target.replicas - (before.replicas if before else 0)) > 0:
-                added[target.name] = Reservation(demand, extra)
-        elif before is None:
-            added[target.name] = Reservation(demand)
-        elif missing := binding.missing_on(before):
-            added[target.name] = Reservation(Demand(missing, "sets", demand.namespace))
-    return added
+        return None
+    if demand.unit == "replicas":
+        extra = after.replicas - (before.replicas if before else 0)
+        return Reservation(demand, extra) if extra > 0 else None
+    components = after.holding(demand.components)
+    added = before.lacking(components) if before else components
+    return Reservation(Demand(added, "sets", demand.namespace)) if added else None

@@ -32,6 +32,7 @@ class Process:
         self.stopping = threading.Event()
         self.is_ready: Callable[[], bool] = lambda: False
         self.metrics = prometheus.CollectorRegistry()
+        prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         prometheus.ProcessCollector(registry=self.metrics)
         build = {
             "git_version": f"karmada-sched-{__version__}",
