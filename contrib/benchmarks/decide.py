@@ -8,8 +8,7 @@ import random
 import time
 from typing import Any
 
-from harness import median_ms, report
-
+from contrib.benchmarks.harness import median_ms, report
 from karmada_sched import Binding, Cluster, ClusterColumns, Manifest
 from karmada_sched.framework.config import Configuration
 from karmada_sched.framework.gates import Gates

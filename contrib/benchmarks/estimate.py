@@ -8,8 +8,7 @@ import resource
 import time
 from collections.abc import Callable
 
-from harness import median_ms, report
-
+from contrib.benchmarks.harness import median_ms, report
 from karmada_sched import Component, Demand, ReplicaRequest, Toleration
 from karmada_sched.estimation.feed import MemberFeed
 from karmada_sched.estimation.member import LocalMember

@@ -62,7 +62,7 @@ class Bench:
             progress: list[tuple[float, float]] = []
             while not progress or progress[-1][1] < count:
                 process.wait_until(lambda: True)
-                time.sleep(0.25)
+                time.sleep(1)
                 if done := scheduled(port):
                     progress.append((time.perf_counter(), done))
             pid = process.popen.pid
@@ -72,8 +72,9 @@ class Bench:
         stored = self.api.list(self.plane.draft())
         if sum(condition(each).get("reason") == "Success" for each in stored) < count * 0.99:
             raise RuntimeError(f"{label}: bindings were left unscheduled")
-        tenth = max(len(progress) // 10, 2)
-        first, last = rate(progress[:tenth]), rate(progress[-tenth - 1 : -1] or progress)
+        del progress[-1]  # the work ended some time before that look
+        tenth = max(len(progress) // 10, 3)
+        first, last = rate(progress[:tenth]), rate(progress[-tenth:])
         ends = f"first tenth {first:.0f}, last {last:.0f}"
         report(label, rate(progress), "/s", note=f"{ends}; {used}")
 
