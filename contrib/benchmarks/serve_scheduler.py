@@ -1,6 +1,8 @@
 """Times `serve scheduler` on bursts of bindings, beside Karmada's scheduler if given.
 
-python -m contrib.benchmarks.serve_scheduler [--peer PATH] [rate] [limited] [scale] [estimators]
+python -m contrib.benchmarks.serve_scheduler [--peer PATH] [rate] [limited] [estimators] [scale]
+
+Keep `scale` last: deleting its bindings outlasts the API server's time-out.
 """
 
 import argparse
@@ -146,7 +148,7 @@ def rate(progress: Sequence[tuple[float, float]]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", default=["rate", "limited", "scale", "estimators"])
+    parser.add_argument("scenarios", nargs="*", default=["rate", "limited", "estimators", "scale"])
     parser.add_argument("--peer", type=Path, help="the path of karmada-scheduler")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Servers(Path(folder)) as servers:

@@ -131,7 +131,11 @@ class Descheduler:
     def _move_set(self, stored: Stored, stuck: dict[str, int]) -> None:
         binding, world = stored.binding, self._plane.world
         elsewhere = attrs.evolve(world, clusters=world.clusters.take(~world.clusters.named(stuck)))
-        decision = self._plane.pipeline.decide(attrs.evolve(binding, targets=()), elsewhere)
+        pipeline = self._plane.pipeline
+        profile = pipeline.run_for(binding.scheduler_name).profile.name
+        decision = pipeline.decide(
+            attrs.evolve(binding, targets=(), scheduler_name=profile), elsewhere
+        )
         chosen = (report for report in decision.iter_reports() if report.target)
         if not decision.scheduled or not (report := next(chosen)).estimate:
             return

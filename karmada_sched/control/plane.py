@@ -140,8 +140,12 @@ class Plane:
                 targets = _sized(new.binding, old.binding if old else None)
                 new = attrs.evolve(new, binding=attrs.evolve(new.binding, targets=targets))
             self.stored[key] = new
+            assumed, releases = self._assumed.get(key), self.holds.ledger.releases
             self.assume(new.binding)
-            if old and _shrank(old.binding, new.binding):
+            # Until pods run, they count twice: in the cluster's figures, and as reserved.
+            started = self.holds.ledger.releases > releases
+            started &= bool(assumed and assumed.targets == new.binding.targets)
+            if started or (old and _shrank(old.binding, new.binding)):
                 self._listener.room_freed()
         return new
 

@@ -11,9 +11,7 @@ from typing import Literal, NamedTuple
 
 Wait = Literal["backoff", "unschedulable"]
 
-_LEAST_WAKE_INTERVAL = 0.5
-# Waking has every waiting binding decided again, so the more there are, the rarer it must be.
-_WAKE_INTERVAL_PER_BINDING = 0.005
+_LEAST_REST = 0.5
 
 
 class _Entry(NamedTuple):
@@ -34,7 +32,10 @@ class BindingQueue:
         self._best_waiting_rank = math.inf
         self._arrived: dict[str, int] = {}
         self._wake_wanted: set[Wait] = set()
-        self._next_wake = 0.0
+        self._round: set[str] = set()
+        """The woken bindings that have yet to get their turn."""
+        self._round_began = self._next_wake = 0.0
+        self._may_cut_in = True
 
     def sizes(self) -> Counter[str]:
         """How many are ``active``, in ``backoff`` and ``unschedulable``. Safe from any thread."""
@@ -66,6 +67,7 @@ class BindingQueue:
         """Forget a binding."""
         self._ready.pop(key, None)
         self._waiting.pop(key, None)
+        self._leave_round(key)
         self.done(key)
 
     def wake(self, *waits: Wait) -> None:
@@ -79,6 +81,7 @@ class BindingQueue:
             entry = heapq.heappop(self._ready_heap)
             if self._ready.get(entry.key) is entry:
                 del self._ready[entry.key]
+                self._leave_round(entry.key)
                 return entry.key
         return None
 
@@ -99,19 +102,31 @@ class BindingQueue:
             self._ready[entry.key] = entry
             heapq.heappush(self._ready_heap, entry)
 
+    def _wake_up(self, now: float) -> None:
+        for _, entry, wait in list(self._waiting.values()):
+            if wait in self._wake_wanted:
+                self._activate(entry)
+                self._round.add(entry.key)
+        self._wake_wanted.clear()
+        self._waiting_heap = sorted(self._waiting.values())
+        self._best_waiting_rank = min((e.rank for _, e, _ in self._waiting_heap), default=math.inf)
+        if self._round:
+            self._round_began, self._next_wake = now, math.inf
+
+    def _leave_round(self, key: str) -> None:
+        """After a round, rest for as long as it took, so that other bindings get their turn."""
+        if key in self._round:
+            self._round.remove(key)
+            if not self._round:
+                now = time.monotonic()
+                self._next_wake = now + max(now - self._round_began, _LEAST_REST)
+
     def _promote(self) -> None:
         now = time.monotonic()
-        if self._wake_wanted and (now >= self._next_wake or self._would_be_overtaken(now)):
-            interval = len(self._waiting) * _WAKE_INTERVAL_PER_BINDING
-            self._next_wake = now + max(interval, _LEAST_WAKE_INTERVAL) if interval else 0.0
-            for _, entry, wait in list(self._waiting.values()):
-                if wait in self._wake_wanted:
-                    self._activate(entry)
-            self._wake_wanted.clear()
-            self._waiting_heap = sorted(self._waiting.values())
-            self._best_waiting_rank = min(
-                (e.rank for _, e, _ in self._waiting_heap), default=math.inf
-            )
+        rested = now >= self._next_wake
+        if self._wake_wanted and (rested or (self._may_cut_in and self._would_be_overtaken(now))):
+            self._may_cut_in = rested  # once between rests
+            self._wake_up(now)
         while self._waiting_heap and self._waiting_heap[0][0] <= now:
             due = heapq.heappop(self._waiting_heap)
             if self._waiting.get(due[1].key) is due:

@@ -40,6 +40,8 @@ class _Progress:
 
     first_sight: bool = True
     failures: int = 0
+    owed: bool = False
+    """Whether a decision was due, and has yet to succeed."""
     quiet_until: float = 0.0
     """Until when the same failure is not written again."""
     reported: tuple[str, int] = ("", 0)
@@ -74,7 +76,7 @@ class LiveScheduler:
         self._queue, self._hints = BindingQueue(), GateHints()
         self._by_priority = "PriorityBasedScheduling" in plane.pipeline.registry.gates
         self._progress: dict[str, _Progress] = {}
-        self._writes = 0
+        self._writes = self._room_events = 0
         metrics.show(self._queue)
 
     def step(self) -> float:
@@ -122,6 +124,7 @@ class LiveScheduler:
                 self._enqueue(key, "ClusterChanged")
 
     def room_freed(self) -> None:
+        self._room_events += 1
         self._queue.wake("backoff", "unschedulable")
 
     def _store(self, key: str, manifest: Manifest | None, old: Stored | None) -> None:
@@ -163,7 +166,7 @@ class LiveScheduler:
         started, binding, record = time.perf_counter(), stored.binding, stored.record
         first_sight, progress.first_sight = progress.first_sight, False
         trigger: Trigger | None = Trigger.RECONCILE
-        if not stored.problem and not progress.failures:
+        if not stored.problem and not progress.owed:
             self._hints.check(binding)
             trigger = why_schedule(
                 binding, record, self._plane.fleet.columns, first_sight=first_sight
@@ -173,8 +176,8 @@ class LiveScheduler:
             if not record.is_current:
                 self._write(key, progress, lambda: self._writer.catch_up(stored), None)
             return
-        decision = self._decide(stored)
-        attempt = _Attempt(trigger, started, _can_wait_for_room(decision))
+        progress.owed, decision = True, self._decide(stored)
+        attempt = _Attempt(trigger, started, _can_wait_for_room(decision), self._room_events)
         if decision.scheduled:
             message = decision.message
         elif self._is_old_news(stored, progress, decision):
@@ -249,8 +252,10 @@ class LiveScheduler:
                 _log.warning("%s could not be written: %s", key, written.error)
         if written.error or written.reason is not Reason.SUCCESS:
             self._retry(key, parked=bool(attempt and attempt.can_wait and not written.error))
+            if attempt and attempt.room_events != self._room_events:  # it missed that wake
+                self._queue.wake("backoff", "unschedulable")
         else:
-            self._progress[key].failures = 0
+            self._progress[key].failures, self._progress[key].owed = 0, False
             self._queue.done(key)
 
 
@@ -259,6 +264,8 @@ class _Attempt:
     trigger: Trigger
     started: float
     can_wait: bool
+    room_events: int
+    """How many there had been when it was decided."""
 
 
 def _can_wait_for_room(decision: Decision) -> bool:

@@ -24,7 +24,9 @@ def read_stored_binding(manifest: Manifest) -> tuple[Binding, str]:
     :raises InputError: If not even its owner and its clusters can be read.
     """
     try:
-        return Binding.read(manifest), ""
+        # Read as empty, a missing placement would copy the workload to every cluster.
+        placed = "placement" in manifest.child("spec")
+        return Binding.read(manifest), "" if placed else "spec.placement is missing"
     except InputError as error:
         problem = str(error)
     try:

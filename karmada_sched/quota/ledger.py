@@ -74,9 +74,11 @@ class Ledger:
         for charge in [each for each in self.charges if each.request in requests]:
             self._replace(charge, None)
 
-    def recount(self, stored: ResourceList, is_pending: Callable[[Charge], bool]) -> None:
+    def recount(
+        self, stored: ResourceList, still_pending: Callable[[Charge], Charge | None]
+    ) -> None:
         """Start again from what the bindings use, and the charges that they do not show yet."""
-        self.charges = list(filter(is_pending, self.charges))
+        self.charges = list(filter(None, map(still_pending, self.charges)))
         for charge in self.charges:
             stored = add_resources(stored, charge.shown)
         self.quota = attrs.evolve(self.quota, used=positive(self.quota.share_of(stored)))

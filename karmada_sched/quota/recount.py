@@ -6,8 +6,10 @@ import logging
 import threading
 import time
 from collections import deque
+from functools import partial
 from typing import NamedTuple
 
+import attrs
 from prometheus_client import Counter
 
 from karmada_sched.errors import InputError
@@ -17,6 +19,7 @@ from karmada_sched.kube.resources import BINDINGS, FEDERATED_QUOTAS
 from karmada_sched.kube.watch import Watch, Watches, is_newer, key_of
 from karmada_sched.manifests.stored_bindings import read_sizes
 from karmada_sched.model.binding import qualified
+from karmada_sched.model.federated_quota import usage_of
 from karmada_sched.model.fields import Manifest
 from karmada_sched.model.resources import ResourceList
 from karmada_sched.quota.charges import Charge, positive
@@ -29,6 +32,7 @@ _SIZE_PATHS = (
     *(f"spec.{key}" for key in ("clusters", "components", "replicas", "replicaRequirements")),
 )
 _TRIES = 10
+_LEAST_MEMORY = 60.0
 _SECONDS_BETWEEN_SWEEPS = 1.0
 _OVERWRITES_TO_WARN_OF, _OVERWRITE_WINDOW = 3, 1800.0
 
@@ -48,6 +52,8 @@ class Recounter:
         self._seen: dict[str, _Seen] = {}
         self._deleted: dict[str, float] = {}
         """When each uid went."""
+        self._expired: dict[tuple[str, str, int], float] = {}
+        """When the charges of each namespace, binding and time were found to be void."""
         self._quotas: dict[str, dict[str, Manifest]] = {}
         self._due: set[str] = set()
         self._failed: set[str] = set()
@@ -87,7 +93,8 @@ class Recounter:
         for namespace, quotas in self._quotas.items():
             if any(LEDGER in each.at("metadata.annotations") for each in quotas.values()):
                 self._due.add(namespace)
-        long_ago = time.monotonic() - self._charge_seconds
+        long_ago = time.monotonic() - max(self._charge_seconds, _LEAST_MEMORY)
+        self._expired = {key: at for key, at in self._expired.items() if at > long_ago}
         self._deleted = {uid: at for uid, at in self._deleted.items() if at > long_ago}
 
     def _set_binding(self, key: str, manifest: Manifest | None) -> None:
@@ -139,19 +146,31 @@ class Recounter:
 
     def _try_recount(self, ledger: Ledger) -> None:
         namespace, long_ago = ledger.quota.namespace, time.time() - self._charge_seconds
-        expired = [
-            each
-            for each in ledger.charges
-            if each.at <= long_ago and not self._shows(namespace, each)
-            if self._is_up_to_date(namespace, each.binding)
-        ]
+        for charge in ledger.charges:
+            # Remembered, or each conflict would repeat these requests and so invite the next.
+            key = (namespace, charge.binding, charge.at)
+            unsettled = key not in self._expired and not self._shows(namespace, charge)
+            if unsettled and charge.at <= long_ago and self._is_up_to_date(*key[:2]):
+                self._expired[key] = time.monotonic()
         with self._lock:
-            ledger.recount(
-                self._bindings.usage(namespace),
-                lambda each: each not in expired and not self._shows(namespace, each),
-            )
+            ledger.recount(self._bindings.usage(namespace), partial(self._pending, namespace))
         self._left[str(ledger.quota)] = ledger.quota.used
         ledger.save(self._api, with_limits=True)
+
+    def _pending(self, namespace: str, charge: Charge) -> Charge | None:
+        """What a charge adds to the bindings that we have seen."""
+        if (namespace, charge.binding, charge.at) in self._expired or self._shows(
+            namespace, charge
+        ):
+            return None
+        if charge.version or not charge.uid:
+            return charge
+        # A creation can succeed only in place of the binding that has its name now, if any.
+        held = usage_of(self._bindings.get(namespace, charge.binding))
+        shared = {
+            name: min(value, held[name]) for name, value in charge.after.items() if name in held
+        }
+        return attrs.evolve(charge, before=shared)
 
     def _shows(self, namespace: str, charge: Charge) -> bool:
         """Whether we have seen a later version, so that the change is stored or never will be."""

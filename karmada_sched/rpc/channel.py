@@ -59,8 +59,8 @@ class Channel:
             if self._certificates and (fresh := self._certificates.current()) is not self._material:
                 retire = threading.Timer(_SECONDS_FOR_CALLS_UNDER_WAY, _close, self._resources)
                 retire.daemon = True
-                retire.start()
                 self._open(fresh)
+                retire.start()
             send = self._methods[method]
         try:
             response, call = send.with_call(request, timeout=seconds, metadata=metadata)
@@ -76,9 +76,10 @@ class Channel:
     def reconnect(self) -> None:
         """Drop the connection, which may be dead without knowing it, and try the next address."""
         with self._lock:
-            _close(*self._resources)
+            old = self._resources
             self._addresses.append(self._addresses.pop(0))
             self._open(self._material)
+            _close(*old)
 
     def close(self) -> None:
         """End the connection and all calls."""

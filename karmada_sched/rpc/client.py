@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,6 +13,7 @@ from typing import Any
 import msgspec
 from google.protobuf.message import DecodeError
 
+from karmada_sched.errors import ConfigError
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.deadline import Deadline
@@ -27,6 +29,7 @@ _log = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_CALL = 0.5, 10.0, 3600.0
 # Each shape costs the server a packing. Past this many, the pipeline subtracts their totals.
 _MOST_SHAPES = 16
+_SKIP_SECONDS, _LONGEST_SKIP = 30.0, 300.0
 _CALLS_AT_ONCE = 8
 _Reply = tuple[int, protocol.Details | None]
 
@@ -49,6 +52,8 @@ class EstimatorClient:
         self._callers = ThreadPoolExecutor(_CALLS_AT_ONCE, "estimator")
         self._lock = threading.Lock()
         self._outage = ""
+        self._time_outs: Counter[str] = Counter()
+        self._skipping: dict[str, Deadline] = {}
         self._closed = threading.Event()
 
     def estimate(
@@ -90,12 +95,15 @@ class EstimatorClient:
     def _send(self, method: str, request: bytes, deadline: Deadline) -> Callable[[], _Reply]:
         if self._outage or self._closed.is_set():
             return partial(_fail, f"not asked, since {self._outage or 'the client is closed'}")
+        if (skip := self._skipping.get(method)) and skip.remaining():
+            return partial(_fail, f"not asked, since {method} keeps timing out")
         return self._callers.submit(self._call, method, request, deadline).result
 
     def _call(self, method: str, request: bytes, deadline: Deadline) -> _Reply:
         seconds = min(deadline.remaining(), _LONGEST_CALL)
         try:
             response, trailers = self._channel.call(method, request, seconds, self._metadata)
+            self._time_outs.pop(method, None)
             details = trailers.get(protocol.DETAILS)
             return protocol.decode_count(response), msgspec.json.decode(
                 details, type=protocol.Details
@@ -103,8 +111,16 @@ class EstimatorClient:
         except (DecodeError, msgspec.DecodeError) as error:
             raise EstimatorError(f"{self._channel.address} answered nonsense: {error}") from None
         except UnreachableError as error:
+            if deadline.remaining() < seconds / 10:
+                self._count_time_out(method)
             self._trip(str(error), seconds)
             raise
+
+    def _count_time_out(self, method: str) -> None:
+        """A server that answers the probe may still be too slow, as Karmada's is for large sets."""
+        self._time_outs[method] += 1
+        if (repeats := self._time_outs[method] - 1) > 0:
+            self._skipping[method] = Deadline().within(min(_SKIP_SECONDS * repeats, _LONGEST_SKIP))
 
     def _trip(self, problem: str, seconds: float) -> None:
         with self._lock:
@@ -118,13 +134,13 @@ class EstimatorClient:
         request = encode_capacity(self._cluster, Demand.of_replicas(ReplicaRequest()), ())
         pause = _FIRST_PAUSE
         while not self._closed.wait(pause):
-            with self._lock:
-                if self._closed.is_set():
-                    return
-                self._channel.reconnect()
             try:
+                with self._lock:
+                    if self._closed.is_set():
+                        return
+                    self._channel.reconnect()
                 self._channel.call(protocol.REPLICAS, request, max(seconds, 1))
-            except UnreachableError:
+            except (UnreachableError, ConfigError):  # the latter while TLS files are half written
                 pause = min(pause * 2, _LONGEST_PAUSE)
                 continue
             except EstimatorError:

@@ -58,6 +58,9 @@ class Reservations:
 class ReservationLedger(Reservations):
     """Reservations with the means to change them, which only the pipeline's driver holds."""
 
+    releases = 0
+    """How often a reservation has been removed or replaced."""
+
     def put(self, owner: Hashable, cluster: str, reservation: Reservation | None) -> None:
         """Replace what `owner` has reserved on a cluster; ``None`` releases it."""
         if self._by_cluster.get(cluster, {}).get(owner) == reservation:
@@ -65,6 +68,7 @@ class ReservationLedger(Reservations):
         held = self._by_cluster.setdefault(cluster, {})
         if old := held.pop(owner, None):
             self._count(cluster, old, -1)
+            self.releases += 1
         if reservation:
             held[owner] = reservation
             self._count(cluster, reservation, 1)

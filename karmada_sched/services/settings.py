@@ -28,8 +28,6 @@ class ProcessFlags:
     bind_address: str
     metrics_bind_address: str
     health_probe_bind_address: str
-    logging_format: str
-    verbosity: int
 
 
 @attrs.frozen

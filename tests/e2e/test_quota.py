@@ -229,3 +229,28 @@ def test_the_controller_repairs_and_warns_when_usage_keeps_being_overwritten(pla
         assert "overwriting" not in controller.log
         plane.api.set_status(quota, {"overallUsed": {"cpu": "9"}})
     eventually(lambda: "keeps overwriting the usage" in controller.log)
+
+
+def test_creating_a_binding_that_exists_is_not_counted_twice(plane, quotas):
+    quotas.limit(cpu="10")
+    quotas.register(quotas.webhook().port)
+    quotas.admits("app", 4)
+    with pytest.raises(RefusedError, match="already exists"):
+        quotas.admits("app", 4)
+    plane.start("quota-controller")
+    eventually(lambda: quotas.stored()["status"].get("overall"))
+    assert quotas.used() == {"cpu": "4"}
+
+
+def test_expired_charges_are_released_while_admissions_go_on(plane, quotas):
+    quotas.limit(cpu="1000")
+    webhook = quotas.webhook("--kube-api-qps=1000")
+    for number in range(30):
+        quotas.review(webhook, plane.draft(f"lost-{number}", held={"a": 10}))
+    plane.start("quota-controller", "--charge-expiry=1s", "--kube-api-burst=2")
+
+    def admit_and_look():
+        quotas.review(webhook, plane.draft("busy", held={"a": 1}))
+        return quotas.used()
+
+    eventually(admit_and_look, {"cpu": "1"})

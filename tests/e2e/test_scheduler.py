@@ -184,10 +184,10 @@ def test_healthy_releases_nothing_until_the_pods_run(plane):
     job = {"components": {"worker": (3, {"cpu": 1})}}
     first = plane.expect(plane.submit("first", ONE, **job), {"a": 0})
     plane.report(first, a={"state": {"phase": "Pending"}, "pending": 3})
-    plane.expect(plane.submit("second", replicas=3), "Unschedulable")
+    plane.expect(second := plane.submit("second", replicas=3), "Unschedulable")
     plane.report(first, a={"state": {"phase": "Running"}, "running": 3})
     # The summary is left as it was, so only the reservation stood in the way.
-    plane.expect(plane.submit("third", replicas=3, schedulePriority={"priority": 1}), {"a": 3})
+    plane.expect(second, {"a": 3})
 
 
 def test_another_schedulers_placement_is_reserved_until_the_expiry(plane):

@@ -1,12 +1,13 @@
 """The scheduler when something breaks: a binding, a plugin, its Lease, itself or the API server."""
 
+import itertools
 import json
 import signal
 
 import pytest
 
 from karmada_sched.testing import placement
-from tests.e2e import crds
+from tests.e2e import crds, deploy
 from tests.e2e.plane import APPLIED, Plane, condition, lease, shares
 from tests.e2e.processes import eventually
 from tests.e2e.relay import Relay
@@ -44,6 +45,7 @@ def test_a_malformed_binding_or_cluster_or_a_failing_plugin_stops_no_other(plane
     plane.start(*moody)
     malformed, cursed = plane.submit("malformed", cpu="-1"), plane.submit("cursed")
     plane.expect(plane.submit(replicas=2), {"a": 2})
+    plane.expect(plane.submit("no-rules", placement=None), "SchedulerError")
     assert (
         "resourceRequest.cpu: must not be negative"
         in condition(plane.expect(malformed, "SchedulerError"))["message"]
@@ -176,3 +178,33 @@ def test_sizes_that_an_old_crd_prunes_are_kept_in_an_annotation(start_api_server
         assert annotations["karmada-sched/held-components"] == '{"a":{"w":10}}'
     finally:
         api.close()
+
+
+def test_room_that_appears_while_a_failure_is_being_written_is_not_missed(plane, moody, tmp_path):
+    plane.clusters(small=1)
+    plane.start(*moody)
+    app = plane.submit("slow", replicas=5)
+    eventually((tmp_path / "entered").exists)
+    plane.clusters(large=50)
+    (tmp_path / "open").touch()
+    plane.expect(app, {"large": 5})
+
+
+def test_a_failed_write_of_the_observed_generation_causes_no_decision(plane):
+    plane.clusters(a=10)
+    outgrown = placement(clusterAffinity={"labelSelector": {"matchLabels": {"tier": "gold"}}})
+    app = plane.placed_by_another(rules=outgrown, held={"a": 1})
+    server = plane.start()
+    role = deploy.role_of(plane.api, "scheduler", "ClusterRole")
+    plane.api.patch(role, rules=[each for each in role["rules"] if each["verbs"] != ["patch"]])
+    try:
+        edits = itertools.count()
+        eventually(
+            lambda: (
+                plane.api.patch(app, spec={"schedulePriority": {"priority": next(edits)}})
+                and "forbidden" in server.log
+            )
+        )
+    finally:
+        plane.api.patch(role, rules=role["rules"])
+    plane.expect(app, {"a": 1})

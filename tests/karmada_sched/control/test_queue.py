@@ -62,3 +62,20 @@ def test_waking_is_paced_but_no_lower_priority_gets_to_the_room_first(queue, clo
     queue.add("low", 0)
     assert drain(queue) == ["high", "low"]
     assert queue.sizes() == {"backoff": 1, "active": 0}
+
+
+@pytest.mark.parametrize("priority", [0, 9])
+def test_constant_waking_starves_neither_new_bindings_nor_those_at_the_back(queue, clock, priority):
+    for number in range(200):
+        queue.postpone(f"parked-{number}", priority, 300, "unschedulable")
+    served = []
+    for step in range(1000):
+        queue.wake("unschedulable")
+        if step == 50:
+            queue.add("new", 0)
+        clock.now += 0.02
+        if key := queue.pop():
+            served.append(key)
+            if key != "new":
+                queue.postpone(key, priority, 300, "unschedulable")
+    assert len(set(served)) == 201

@@ -126,7 +126,7 @@ def test_without_a_recount_the_ledger_stays_bounded_and_loses_no_charge(monkeypa
     assert [store.admit(0, 1, f"app-{n}") for n in range(11)] == [200] * 10 + [403]
     ledger = Ledger(Manifest(store.quotas["q"]))
     assert len(ledger.charges) == 4
-    ledger.recount({}, lambda _: True)
+    ledger.recount({}, lambda charge: charge)
     assert ledger.quota.used["cpu"].units == 10
 
 

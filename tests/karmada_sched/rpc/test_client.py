@@ -10,6 +10,7 @@ import pytest
 import karmada_sched
 from karmada_sched.rpc import decoding, protocol
 from karmada_sched.testing import binding, cluster, configuration, deployment
+from tests.e2e.processes import eventually
 
 
 @pytest.fixture
@@ -107,3 +108,25 @@ def test_a_request_stays_small_however_many_shapes_are_reserved(estimator):
         cluster("a"), apps, config=configuration() | {"estimators": [entry]}
     )
     assert (max(sizes), sum(each.scheduled for each in decisions)) == (16, 30)
+
+
+def test_an_estimator_that_is_slow_only_on_real_questions_is_not_asked_again_and_again(estimator):
+    released, asked = threading.Event(), []
+
+    def slow(question, _):
+        if "cpu" in question.demand.resources:
+            asked.append(question)
+            released.wait(30)
+        return 1
+
+    def failure():
+        return scheduler.estimate(cluster("a"), deployment())[0].failures[0]
+
+    with karmada_sched.Scheduler(
+        members={"a": estimator(slow)}, timeout=0.3, on_warning=len
+    ) as scheduler:
+        try:
+            eventually(lambda: "keeps timing out" in failure())
+        finally:
+            released.set()
+    assert len(asked) == 2
