@@ -54,21 +54,26 @@ class PackingProblem:
     @lazy
     def dimensions(self) -> list[list[int]]:
         """For each component, the dimensions that it uses."""
-        return [np.flatnonzero(need.any(axis=1)).tolist() for need in self.needs]
+        used = self.needs.max(axis=2, initial=0).tolist()
+        return [[dimension for dimension, need in enumerate(each) if need] for each in used]
 
     def fits(self, component: int, free: IntArray) -> IntArray:
         """How many pods of a component each node takes, given `free` and no constraints."""
-        counts: IntArray = self.eligible[component] * np.int64(INT32_MAX)
+        counts: IntArray = self.eligible[component].astype(np.int64)
+        counts *= INT32_MAX
+        # NumPy divides by a scalar several times faster than by an array.
+        alike = self.needs.shape[2] == 1
+        needs = self.needs[component, :, 0].tolist() if alike else self.needs[component]
         for dimension in self.dimensions[component]:
-            need = self.needs[component, dimension]
-            # NumPy divides by a scalar several times faster than by an array.
-            np.minimum(counts, free[dimension] // (need[0] if len(need) == 1 else need), out=counts)
+            need, left = needs[dimension], free[dimension]
+            np.minimum(counts, left if alike and need == 1 else left // need, out=counts)
         return counts
 
     @lazy
     def room(self) -> IntArray:
         """`fits` for each component, were it alone on the nodes."""
-        return read_only(np.array([self.fits(c, self.free) for c in range(len(self.components))]))
+        rows = [self.fits(each, self.free) for each in range(len(self.components))]
+        return read_only(rows[0][None] if len(rows) == 1 else np.array(rows))
 
     @lazy
     def upper_bound(self) -> int:

@@ -82,5 +82,7 @@ def check_refusals(answer: object, columns: Columns, noun: str) -> list[Refusal]
         return [Refusal(columns.named(names), reason) for reason, names in by_reason.items()]
     if not isinstance(answer, Iterable):
         raise unexpected(answer, "reasons by name, or Refusal values")
-    refusals = [check_type(each, Refusal) for each in answer]
-    return [Refusal(check_mask(each.rows, len(columns)), str(each.reason)) for each in refusals]
+    return [
+        Refusal(check_mask(check_type(each, Refusal).rows, len(columns)), str(each.reason))
+        for each in answer
+    ]

@@ -84,8 +84,12 @@ class Categorical(Generic[_Value]):
 
     def among(self, wanted: Iterable[_Value]) -> BoolArray:
         """The rows whose value is one of `wanted`."""
+        codes = [self.values[value] for value in wanted if value in self.values]
+        if len(codes) == 1:
+            only: BoolArray = self.codes == codes[0]
+            return only
         chosen = np.zeros(len(self.values), dtype=bool)
-        chosen[[self.values[value] for value in wanted if value in self.values]] = True
+        chosen[codes] = True
         return chosen[self.codes]
 
     def map(self, number: Callable[[_Value], float]) -> NDArray[Any]:

@@ -151,7 +151,7 @@ class _Question:
         result = answers[0] if answers else Estimates(clusters)
         for answer in answers[1:]:
             _take_minimum(result, answer)
-        pending = np.flatnonzero(~result.answered)
+        (pending,) = (~result.answered).nonzero()
         if lower.calls:
             result.adopt(pending, lower.estimates, pending)
             result.adopt_failures(lower.estimates)

@@ -8,7 +8,6 @@ from karmada_sched import (
     Binding,
     BoolArray,
     ClusterColumns,
-    LabelSelector,
     NodeColumns,
     NodeSelectorTerm,
     Refusal,
@@ -39,9 +38,8 @@ class NodeAffinity:
 
     @hookimpl
     def filter_nodes(self, request: ReplicaRequest, nodes: NodeColumns) -> Iterator[Refusal]:
-        for requirement in LabelSelector.of(request.node_selector).requirements:
-            label = f"{requirement.key}={requirement.values[0]}"
-            yield Refusal(~nodes.matching([requirement]), f"no label {label}")
+        for key, value in request.node_selector.items():
+            yield Refusal(~nodes.label(key).among([value]), f"no label {key}={value}")
         if request.node_affinity:
             matching = np.logical_or.reduce(
                 [_matching(term, nodes) for term in request.node_affinity]
