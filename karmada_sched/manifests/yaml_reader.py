@@ -89,7 +89,9 @@ class YamlReader:
             yield Document(head, is_list=True)
             return
         if not isinstance(event, MappingStartEvent):
-            yield Document(self._value(event, 0))
+            value = self._value(event, 0)
+            self._next()  # its end: if the text was meant as a mapping, the parser now says why not
+            yield Document(value)
             return
         written: set[str] = set()
         is_list = False
