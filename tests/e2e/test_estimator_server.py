@@ -96,7 +96,7 @@ def _sets(*components, cluster="member1"):
             _sets(
                 {
                     "replicas": 1,
-                    "replicaRequirements": {"resourceRequest": {"cpu": {"string": "x"}}},
+                    "replicaRequirements": {"resourceRequest": {"cpu": pb.Quantity(string="x")}},
                 }
             ),
             "INVALID_ARGUMENT",

@@ -52,7 +52,7 @@ def test_either_form_alone_carries_the_whole_request(unknown):
 
 def test_the_new_form_wins_and_the_two_are_never_added():
     both = {
-        "resourceRequest": {"cpu": {"string": "7"}, "memory": {"string": "1"}},
+        "resourceRequest": {"cpu": pb.Quantity(string="7"), "memory": pb.Quantity(string="1")},
         "resourceRequestBytes": {"cpu": pb.Quantity(string="2").SerializeToString()},
     }
     data = pb.MaxAvailableReplicasRequest(replicaRequirements=both).SerializeToString()
@@ -74,9 +74,9 @@ def test_assumed_workloads_of_one_shape_become_one_reservation():
 @pytest.mark.parametrize(
     "requirements",
     [
-        {"resourceRequest": {f"r/{n}": {"string": "1"} for n in range(65)}},
-        {"resourceRequest": {"cpu": {"string": "1e999999999"}}},
-        {"resourceRequest": {"cpu": {"string": "-1"}}},
+        {"resourceRequest": {f"r/{n}": pb.Quantity(string="1") for n in range(65)}},
+        {"resourceRequest": {"cpu": pb.Quantity(string="1e999999999")}},
+        {"resourceRequest": {"cpu": pb.Quantity(string="-1")}},
         {"resourceRequestBytes": {"cpu": b"\xff"}},
         {"nodeClaim": {"tolerations": [{}] * 1025}},
         {"nodeClaim": {"nodeAffinity": {"nodeSelectorTerms": [{}] * 1025}}},
