@@ -55,25 +55,6 @@ class Target:
     components: Mapping[str, int] = EMPTY
     """Each component's replicas, for a one-cluster set."""
 
-    def holding(self, components: Iterable[Component]) -> tuple[Component, ...]:
-        """The components, none with more replicas than this cluster was given."""
-        if not self.components:
-            return tuple(components)
-        return tuple(
-            attrs.evolve(each, replicas=min(each.replicas, self.components.get(each.name, 0)))
-            for each in components
-        )
-
-    def lacking(self, components: Iterable[Component]) -> tuple[Component, ...]:
-        """The pods of the components beyond those that this cluster was given."""
-        if not self.components:  # sizes were not recorded, or were pruned: take as unchanged
-            return ()
-        return tuple(
-            attrs.evolve(each, replicas=extra)
-            for each in components
-            if (extra := each.replicas - self.components.get(each.name, 0)) > 0
-        )
-
     def to_manifest(self) -> dict[str, Any]:
         """An entry of ``spec.clusters``."""
         components = [{"name": name, "replicas": size} for name, size in self.components.items()]
@@ -179,7 +160,28 @@ class Binding:
 
     def missing_on(self, target: Target) -> tuple[Component, ...]:
         """The pods that a current cluster lacks now that components have grown."""
-        return target.lacking(self.workload.components)
+        return pods_lacking(target, self.workload.components)
+
+
+def pods_held(target: Target, components: Iterable[Component]) -> tuple[Component, ...]:
+    """The components, none with more replicas than the cluster was given."""
+    if not target.components:
+        return tuple(components)
+    return tuple(
+        attrs.evolve(each, replicas=min(each.replicas, target.components.get(each.name, 0)))
+        for each in components
+    )
+
+
+def pods_lacking(target: Target, components: Iterable[Component]) -> tuple[Component, ...]:
+    """The pods of the components beyond those that the cluster was given."""
+    if not target.components:  # sizes were not recorded, or were pruned: take as unchanged
+        return ()
+    return tuple(
+        attrs.evolve(each, replicas=extra)
+        for each in components
+        if (extra := each.replicas - target.components.get(each.name, 0)) > 0
+    )
 
 
 def read_targets(binding: Fields) -> tuple[Target, ...]:

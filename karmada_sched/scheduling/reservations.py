@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from karmada_sched.model.binding import Target
+from karmada_sched.model.binding import Target, pods_held, pods_lacking
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import IntArray
 from karmada_sched.model.reservation import Reservation
@@ -95,6 +95,6 @@ def room_added(demand: Demand | None, before: Target | None, after: Target) -> R
     if demand.unit == "replicas":
         extra = after.replicas - (before.replicas if before else 0)
         return Reservation(demand, extra) if extra > 0 else None
-    components = after.holding(demand.components)
-    added = before.lacking(components) if before else components
+    components = pods_held(after, demand.components)
+    added = pods_lacking(before, components) if before else components
     return Reservation(Demand(added, "sets", demand.namespace)) if added else None
