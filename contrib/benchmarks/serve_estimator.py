@@ -30,15 +30,9 @@ from karmada_sched.kube.resources import PODS
 from karmada_sched.rpc import protocol
 from karmada_sched.rpc.encoding import encode_capacity
 from karmada_sched.testing import pod
-from tests.e2e.processes import Process, free_port
+from tests.e2e.processes import Process, free_port, is_listening
 
 CALLERS, CHANGES_PER_SECOND, SECONDS = 8, 200, 15
-
-
-def listens(port: int) -> bool:
-    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-        return True
-    return False
 
 
 def churn(api: Api, done: Callable[[], bool]) -> int:
@@ -118,7 +112,7 @@ def main() -> None:
             quiet = ["--metrics-bind-address=0", "--health-probe-bind-address=0"]
             process = Process([*command, *flags, *quiet], Path(folder) / name)
             stack.callback(process.stop)
-            process.wait_until(lambda port=port: listens(port), seconds=600)
+            process.wait_until(lambda port=port: is_listening(port), seconds=600)
             report(f"{name}: start to ready", time.perf_counter() - started, "s")
             running[name] = process, port
         if options.latency_tool:

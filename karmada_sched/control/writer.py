@@ -82,9 +82,10 @@ class Writer:
     def write(self, stored: Stored, decision: Decision, message: str) -> Written:
         """Store a placement, then the condition, and record the events."""
         edit, reason, refusal = _Edit(self.api, stored.binding), decision.reason, None
+        placing = needs_placing(stored.binding, decision)
         try:
             try:
-                if needs_placing(stored.binding, decision):
+                if placing:
                     edit.patch(
                         "", lambda _: patches.placement_patch(stored.binding, decision.targets)
                     )
@@ -94,7 +95,9 @@ class Writer:
                 over_quota = error.is_forbidden and error.reason == Reason.QUOTA_EXCEEDED
                 reason = Reason.QUOTA_EXCEEDED if over_quota else Reason.SCHEDULER_ERROR
                 message, refusal = str(error), error
-            if _is_news(stored.binding, Record.of(edit.manifest), decision, reason, message):
+            if _is_news(
+                stored.binding, Record.of(edit.manifest), decision, reason, message, placing
+            ):
                 name, now = decision.affinity_name, datetime.now(UTC)
                 edit.patch(
                     "status", lambda raw: patches.status_patch(raw, reason, message, name, now)
@@ -154,11 +157,11 @@ def needs_placing(binding: Binding, decision: Decision) -> bool:
 
 
 def _is_news(
-    binding: Binding, record: Record, decision: Decision, reason: Reason, message: str
+    binding: Binding, record: Record, decision: Decision, reason: Reason, message: str, placed: bool
 ) -> bool:
     if (record.reason, record.message) != (reason, message):
         return True
     if reason is not Reason.SUCCESS:
         return False
-    moved = needs_placing(binding, decision) or decision.affinity_name != binding.observed_affinity
+    moved = placed or decision.affinity_name != binding.observed_affinity
     return moved or binding.fresh or not record.is_current

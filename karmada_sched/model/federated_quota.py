@@ -9,9 +9,7 @@ import attrs
 from karmada_sched.model.binding import Binding, qualified
 from karmada_sched.model.fields import Manifest
 from karmada_sched.model.quantity import Quantity
-from karmada_sched.model.resources import PODS, ResourceList, add_resources
-
-_NOTHING = Quantity()
+from karmada_sched.model.resources import PODS, ResourceList, add_resources, positive
 
 
 def usage_of(binding: Binding | None) -> dict[str, Quantity]:
@@ -77,10 +75,7 @@ class FederatedQuota:
 
     def charged(self, change: ResourceList) -> FederatedQuota:
         """This quota after `change`. A total never goes below zero."""
-        total = add_resources(self.used, change)
-        return attrs.evolve(
-            self, used={key: each for key, each in total.items() if each > _NOTHING}
-        )
+        return attrs.evolve(self, used=positive(add_resources(self.used, change)))
 
     def is_roomier_than(self, other: FederatedQuota) -> bool:
         """Whether it may admit something that `other` refuses."""

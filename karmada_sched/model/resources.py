@@ -21,6 +21,11 @@ def amounts(resources: ResourceList) -> dict[str, int]:
     return {name: amount(name, value) for name, value in resources.items() if value.nanos > 0}
 
 
+def positive(resources: ResourceList) -> ResourceList:
+    """The entries above zero."""
+    return {name: value for name, value in resources.items() if value.nanos > 0}
+
+
 def add_resources(first: ResourceList, second: ResourceList, times: int = 1) -> dict[str, Quantity]:
     """`first` plus `times` copies of `second`."""
     total = dict(first)

@@ -14,13 +14,9 @@ from karmada_sched.model.resources import (
     add_resources,
     format_resources,
     max_resources,
+    positive,
 )
 from karmada_sched.model.workload import without_empty
-
-
-def positive(resources: ResourceList) -> ResourceList:
-    """The entries above zero."""
-    return {name: value for name, value in resources.items() if value.nanos > 0}
 
 
 @attrs.frozen

@@ -19,8 +19,8 @@ from karmada_sched.kube.api import Api, ApiError
 from karmada_sched.kube.resources import FEDERATED_QUOTAS
 from karmada_sched.model.federated_quota import FederatedQuota
 from karmada_sched.model.fields import Fields, Json, Manifest
-from karmada_sched.model.resources import ResourceList, add_resources, format_resources
-from karmada_sched.quota.charges import Charge, positive
+from karmada_sched.model.resources import ResourceList, add_resources, format_resources, positive
+from karmada_sched.quota.charges import Charge
 
 _log = logging.getLogger(__name__)
 LEDGER = "karmada-sched/pending-charges"

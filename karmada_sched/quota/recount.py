@@ -21,8 +21,8 @@ from karmada_sched.manifests.stored_bindings import read_sizes
 from karmada_sched.model.binding import qualified
 from karmada_sched.model.federated_quota import usage_of
 from karmada_sched.model.fields import Manifest
-from karmada_sched.model.resources import ResourceList
-from karmada_sched.quota.charges import Charge, positive
+from karmada_sched.model.resources import ResourceList, positive
+from karmada_sched.quota.charges import Charge
 from karmada_sched.quota.ledger import LEDGER, Ledger
 from karmada_sched.scheduling.bindings import BindingIndex
 

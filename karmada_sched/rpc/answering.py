@@ -43,7 +43,7 @@ class Answerer:
         """The chain's answer; ``None`` if it has none."""
         if isinstance(question, StuckQuestion):
             estimates = self._stuck(run, question)
-        elif not len(self._member.table.snapshot().nodes) and not question.demand.components:
+        elif not question.demand.components and not len(self._member.table.snapshot().nodes):
             return Estimate(0, "the member has no nodes")
         else:
             estimates = self._capacity(run, question)

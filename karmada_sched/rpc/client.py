@@ -104,10 +104,8 @@ class EstimatorClient:
         try:
             response, trailers = self._channel.call(method, request, seconds, self._metadata)
             self._time_outs.pop(method, None)
-            details = trailers.get(protocol.DETAILS)
-            return protocol.decode_count(response), msgspec.json.decode(
-                details, type=protocol.Details
-            ) if details else None
+            count, text = protocol.decode_count(response), trailers.get(protocol.DETAILS)
+            return count, msgspec.json.decode(text, type=protocol.Details) if text else None
         except (DecodeError, msgspec.DecodeError) as error:
             raise EstimatorError(f"{self._channel.address} answered nonsense: {error}") from None
         except UnreachableError as error:

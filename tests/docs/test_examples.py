@@ -15,7 +15,6 @@ import doctest
 import io
 import os
 import re
-import socket
 import subprocess
 import sys
 import textwrap
@@ -26,7 +25,7 @@ import pytest
 import yaml
 
 from karmada_sched.library.sources import read_configuration
-from tests.e2e.processes import Process, free_port
+from tests.e2e.processes import Process, free_port, is_listening
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
@@ -35,11 +34,6 @@ PAGES = [
     *sorted(ROOT.glob("contrib/plugins/*/*.md")),
 ]
 FENCE = re.compile(r"^( *)```(.*)\n((?:.*\n)*?)\1```$", re.MULTILINE)
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Reader:
