@@ -83,7 +83,6 @@ class Cache:
         self._postponed: dict[str, Manifest] = {}
         """The newest version that has come while a placement is assumed."""
         self._eviction_expiries = Timers[str]()
-        self._interpreted: dict[str, Workload | None] = {}
 
     @property
     def clusters(self) -> ClusterColumns:
@@ -145,8 +144,8 @@ class Cache:
         binding = as_quota_counts_it(stored.binding, now)
         if old := self.stored.get(stored.key):
             binding = _with_sizes_of(old.binding, binding)
-        if (interpreted := self._interpreted.get(stored.key)) is not binding.interpreted:
-            binding = attrs.evolve(binding, interpreted=interpreted)
+            if old.binding.interpreted is not binding.interpreted:
+                binding = attrs.evolve(binding, interpreted=old.binding.interpreted)
         if binding is not stored.binding:
             stored = attrs.evolve(stored, binding=binding)
         if binding.evicted:
@@ -156,11 +155,12 @@ class Cache:
         self.stored[stored.key] = stored
         self._index(stored)
 
-    def set_interpreted(self, key: str, workload: Workload | None, now: float) -> None:
+    def set_interpreted(self, key: str, workload: Workload | None) -> None:
         """Give a binding the sizes of its resource, in this version and those that follow."""
-        if self._interpreted.get(key) is not workload:
-            self._interpreted[key] = workload
-            self.put_binding(self.stored[key], now)
+        if (stored := self.stored[key]).binding.interpreted is not workload:
+            binding = attrs.evolve(stored.binding, interpreted=workload)
+            self.stored[key] = stored = attrs.evolve(stored, binding=binding)
+            self._index(stored)
 
     def put_cluster(self, cluster: Cluster, generation: object = None) -> None:
         """Add a cluster that has been read already, or replace its older version."""
@@ -207,7 +207,6 @@ class Cache:
             self.bindings.remove(stored.binding.namespace, stored.binding.name)
             self.assumed.pop(key, None)
             self._postponed.pop(key, None)
-            self._interpreted.pop(key, None)
             self._ahead_of_watch.discard(key)
             self._eviction_expiries.cancel(key)
 

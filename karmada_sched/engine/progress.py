@@ -52,6 +52,8 @@ class Progress:
     """Why it needs a turn."""
     arrival: int = 0
     """Its place among those of its priority, which it keeps until it is settled."""
+    is_hurried: bool = False
+    """Whether it goes before the others of its priority, until its next decision."""
     queued_at: float = 0.0
     failures: int = 0
     """In a row, and all of the kind `failure_kind`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,13 +12,17 @@ from karmada_sched.engine.progress import Progress, Stage
 from karmada_sched.engine.timers import Timers
 from karmada_sched.engine.waiting import Wait, Wake
 
-_SECONDS_BEHIND_RETRIES = 0.5
+_SECONDS_OF_PATIENCE = 0.5
+_FAILURES_OF_A_JAM = 10
+_MOST_HURRIED = 64
+_UNTRIED = (Stage.AWAITS_TURN, Stage.AWAITS_TEMPLATE)
 
 
 class _Ticket(NamedTuple):
     wave: int
     """Retries that were woken earlier go first, or constant waking would starve the last ones."""
     negative_priority: int
+    is_patient: bool
     arrival: int
     key: str
 
@@ -28,6 +32,9 @@ class Queue:
 
     They are served as one, until new work has been kept waiting by retries for half a second.
     From then on it gets every other turn.
+
+    New work can jam its own line, when thousands arrive that fit nowhere. So while those that
+    have waited long only fail, the latest arrivals are hurried to the front of their priority.
     """
 
     def __init__(self) -> None:
@@ -42,6 +49,8 @@ class Queue:
         self._arrivals = itertools.count()
         self._wave, self._now = 0, 0.0
         self._last_served = Stage.AWAITS_TURN
+        self._latest: deque[Progress] = deque(maxlen=_MOST_HURRIED)
+        self._late_failures = 0
 
     def add(self, key: str) -> Progress:
         """Begin to follow a binding."""
@@ -64,11 +73,25 @@ class Queue:
         """Give a binding a turn as new work."""
         if progress.stage is Stage.SETTLED:
             progress.arrival = next(self._arrivals)
-        if progress.stage not in (Stage.AWAITS_TURN, Stage.AWAITS_TEMPLATE):
-            progress.queued_at = now
+            self._latest.append(progress)
+        if progress.stage not in _UNTRIED:
+            progress.queued_at, progress.is_hurried = now, False
         self.move(progress, Stage.AWAITS_TURN)
         progress.priority = priority
         self._join_line(progress, wave=0)
+
+    def note_decision(self, progress: Progress, now: float, *, failed: bool) -> None:
+        """Before a binding leaves its line. If that is jammed, hurry the latest arrival."""
+        was_hurried, progress.is_hurried = progress.is_hurried, False
+        if progress.stage is not Stage.AWAITS_TURN or was_hurried:
+            return
+        is_late = now - progress.queued_at >= _SECONDS_OF_PATIENCE
+        self._late_failures = self._late_failures + 1 if failed and is_late else 0
+        while self._late_failures >= _FAILURES_OF_A_JAM and self._latest:
+            if (latest := self._latest.pop()).stage in _UNTRIED and latest is not progress:
+                latest.is_hurried = True
+                self.enqueue(latest, latest.priority, now)
+                return
 
     def park(self, progress: Progress, stage: Stage, wait: Wait) -> None:
         """Let a binding wait until it is woken, or `wait` runs out."""
@@ -101,7 +124,7 @@ class Queue:
         new, retry = self._first(Stage.AWAITS_TURN), self._first(Stage.AWAITS_RETRY)
         chosen = new or retry
         if new and retry and (-retry.priority, retry.arrival) < (-new.priority, new.arrival):
-            kept_waiting = now - new.queued_at >= _SECONDS_BEHIND_RETRIES
+            kept_waiting = now - new.queued_at >= _SECONDS_OF_PATIENCE
             chosen = new if kept_waiting and self._last_served is Stage.AWAITS_RETRY else retry
         if chosen:
             self._last_served = chosen.stage
@@ -135,7 +158,9 @@ class Queue:
         progress.wait = wait
 
     def _join_line(self, progress: Progress, wave: int) -> None:
-        ticket = _Ticket(wave, -progress.priority, progress.arrival, progress.key)
+        ticket = _Ticket(
+            wave, -progress.priority, not progress.is_hurried, progress.arrival, progress.key
+        )
         self._tickets[progress.key] = ticket
         heapq.heappush(self._lines[progress.stage], ticket)
 

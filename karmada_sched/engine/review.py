@@ -13,7 +13,7 @@ from karmada_sched.engine.outbox import Outbox
 from karmada_sched.engine.running import placed_pods
 from karmada_sched.engine.state import State
 from karmada_sched.engine.stored import StoredBinding
-from karmada_sched.engine.templates import IN_THE_BACKGROUND
+from karmada_sched.engine.template_reads import IN_THE_BACKGROUND
 from karmada_sched.engine.triggers import applied_placement
 from karmada_sched.errors import InputError, PluginError
 from karmada_sched.model.binding import Binding

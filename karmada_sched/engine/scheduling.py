@@ -30,6 +30,7 @@ from karmada_sched.engine.rivalry import (
 )
 from karmada_sched.engine.state import Changes, State
 from karmada_sched.engine.stored import StoredBinding
+from karmada_sched.engine.template_reads import Urgency
 from karmada_sched.engine.templates import Sizing
 from karmada_sched.engine.triggers import (
     Occasion,
@@ -140,8 +141,7 @@ class Scheduling:
             if not trigger:
                 self._leave_as_it_is(progress, stored)
                 return False
-            # After a restart, thousands that have failed must not keep their equals waiting.
-            urgency = progress.priority - (0.5 if stored.failed else 0)
+            urgency = Urgency(progress.priority, progress.is_hurried)
             if (sizing := self._state.sizing(progress.key, urgency, now)) is None:
                 self.queue.move(progress, Stage.AWAITS_TEMPLATE)
                 return False
@@ -225,6 +225,7 @@ class Scheduling:
         now: float,
     ) -> None:
         self._release_unwritten(progress.key)
+        self.queue.note_decision(progress, now, failed=not decision.scheduled)
         progress.has_stood_back, place = False, None
         if not decision.scheduled:
             progress.failed_placements = 0

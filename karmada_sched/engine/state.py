@@ -21,6 +21,7 @@ from karmada_sched.engine.events import (
 from karmada_sched.engine.reserving import Reserver, adds_pods
 from karmada_sched.engine.running import RunningPods, placed_pods
 from karmada_sched.engine.stored import StoredBinding
+from karmada_sched.engine.template_reads import Urgency
 from karmada_sched.engine.templates import Sizing, Templates
 from karmada_sched.member.interface import Member
 from karmada_sched.model.binding import Binding, Target
@@ -143,10 +144,10 @@ class State:
             with self._changing(event.key, now):
                 self.cache.apply(event, now)
 
-    def sizing(self, key: str, priority: float, now: float) -> Sizing | None:
+    def sizing(self, key: str, urgency: Urgency, now: float) -> Sizing | None:
         """Before a decision: what has come of a binding's resource; ``None`` until it is read."""
         binding = self.cache.stored[key].binding
-        sizing = self.templates.ask(binding, priority, now)
+        sizing = self.templates.ask(binding, urgency, now)
         if sizing and sizing.fault:
             self._resize(key, sizing := self.templates.interpret_again(binding), now)
             del self._changes.sized[key]  # it is about to be decided on
@@ -192,7 +193,7 @@ class State:
         differs = sizing.workload != self.cache.stored[key].binding.interpreted
         self._changes.sized[key] = differs or self._changes.sized.get(key, False)
         with self._changing(key, now, always=True):
-            self.cache.set_interpreted(key, sizing.workload, now)
+            self.cache.set_interpreted(key, sizing.workload)
 
     def _give(self, event: ObjectsGiven, now: float) -> None:
         for cluster in event.clusters:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
+from typing import NamedTuple
 
 import attrs
 
@@ -14,10 +15,22 @@ READS_AT_ONCE_FOR_A_KIND = 4
 _LONGEST_PAUSE, _SECONDS_OF_A_QUICK_READ = 1.0, 0.3
 
 
+class Urgency(NamedTuple):
+    """How soon a read is needed. The greater goes first."""
+
+    priority: float
+    is_hurried: bool = False
+
+
+IN_THE_BACKGROUND = Urgency(-math.inf)
+"""For a read that no decision waits for."""
+BEFORE_ANY_DECISION = Urgency(math.inf)
+
+
 @attrs.define
 class _Lane:
-    waiting: list[tuple[float, int, ReadTemplate]] = attrs.field(factory=list)
-    """A heap, by negative priority and then by arrival."""
+    waiting: list[tuple[float, bool, int, ReadTemplate]] = attrs.field(factory=list)
+    """A heap, by urgency and then by arrival."""
     under_way: dict[ReadTemplate, tuple[float, float]] = attrs.field(factory=dict)
     """Each with its priority and when it began."""
     seconds_lost: float = 0
@@ -33,21 +46,22 @@ class TemplateReads:
         """One that has moved up leaves its old entry behind."""
         self._arrivals = itertools.count()
 
-    def add(self, read: ReadTemplate, priority: float) -> None:
-        """Queue a read, or give a higher priority to one that has not ended."""
+    def add(self, read: ReadTemplate, urgency: Urgency) -> None:
+        """Queue a read, or give a higher urgency to one that has not ended."""
         lane = self._lanes.setdefault(_kind(read), _Lane())
         if read in lane.under_way:
-            lane.under_way[read] = priority, lane.under_way[read][1]
+            lane.under_way[read] = urgency.priority, lane.under_way[read][1]
         else:
             self._queued.add(read)
-            heapq.heappush(lane.waiting, (-priority, next(self._arrivals), read))
+            entry = (-urgency.priority, not urgency.is_hurried, next(self._arrivals), read)
+            heapq.heappush(lane.waiting, entry)
 
     def release(self, now: float) -> list[ReadTemplate]:
         """The reads that may begin now."""
         begun = []
         for lane in self._lanes.values():
             while lane.waiting and len(lane.under_way) < READS_AT_ONCE_FOR_A_KIND:
-                negative_priority, _, read = heapq.heappop(lane.waiting)
+                negative_priority, _, _, read = heapq.heappop(lane.waiting)
                 if read in self._queued:
                     self._queued.remove(read)
                     lane.under_way[read] = -negative_priority, now

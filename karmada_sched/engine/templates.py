@@ -14,7 +14,12 @@ import attrs
 
 from karmada_sched.engine.effects import ReadTemplate
 from karmada_sched.engine.events import TemplateRead
-from karmada_sched.engine.template_reads import TemplateReads
+from karmada_sched.engine.template_reads import (
+    BEFORE_ANY_DECISION,
+    IN_THE_BACKGROUND,
+    TemplateReads,
+    Urgency,
+)
 from karmada_sched.errors import InputError, PluginError
 from karmada_sched.manifests.detector import interpret
 from karmada_sched.manifests.unsized import asks_for_resources
@@ -26,8 +31,6 @@ from karmada_sched.pipeline.pipeline import Pipeline
 
 _log = logging.getLogger(__name__)
 _SECONDS_BEFORE_READING_AGAIN = 60.0
-IN_THE_BACKGROUND = -math.inf
-"""The priority of a read that no decision waits for."""
 
 
 @attrs.frozen
@@ -46,7 +49,7 @@ class _Template:
     version: object
     read: ReadTemplate | None = None
     """The one that is queued or under way."""
-    priority: float = IN_THE_BACKGROUND
+    urgency: Urgency = IN_THE_BACKGROUND
     manifest: Manifest | None = None
     sizing: Sizing | None = None
     """``None`` until the first read has ended."""
@@ -62,15 +65,15 @@ class Templates:
         self._known: dict[str, _Template] = {}
         self._said: set[tuple[str, str, str]] = set()
 
-    def ask(self, binding: Binding, priority: float, now: float) -> Sizing | None:
+    def ask(self, binding: Binding, urgency: Urgency, now: float) -> Sizing | None:
         """What is known of the binding's present resource; ``None`` while that is being read."""
         if not self._is_on or not _may_have_pods(binding):
             return Sizing()
         template, version = self._known.get(binding.key), _version(binding)
         if template is None or template.version != version:
             self._known[binding.key] = template = _Template(version)
-        if template.sizing is None and (template.read is None or priority > template.priority):
-            self._read(template, binding, priority)
+        if template.sizing is None and (template.read is None or urgency > template.urgency):
+            self._read(template, binding, urgency)
         elif template.read is None and template.read_again_at <= now:
             self._read(template, binding, IN_THE_BACKGROUND)
         return template.sizing
@@ -78,7 +81,7 @@ class Templates:
     def ask_for_reserved(self, binding: Binding, now: float) -> None:
         """What others have placed, or we before a restart, must keep its real size free too."""
         # Karmada sizes Kubernetes' own kinds well. For others, no decision should come first.
-        self.ask(binding, IN_THE_BACKGROUND if _is_built_in(binding) else math.inf, now)
+        self.ask(binding, IN_THE_BACKGROUND if _is_built_in(binding) else BEFORE_ANY_DECISION, now)
 
     def is_pending(self, binding: Binding) -> bool:
         """Whether its resource is yet to be read for the first time."""
@@ -128,11 +131,11 @@ class Templates:
         """A binding is gone."""
         self._known.pop(key, None)
 
-    def _read(self, template: _Template, binding: Binding, priority: float) -> None:
+    def _read(self, template: _Template, binding: Binding, urgency: Urgency) -> None:
         """Queue a read, or move up the one that is queued."""
         template.read = template.read or ReadTemplate(binding.key, binding.resource)
-        template.priority = priority
-        self.reads.add(template.read, priority)
+        template.urgency = urgency
+        self.reads.add(template.read, urgency)
 
     def _interpret(self, binding: Binding, manifest: Manifest) -> Sizing:
         reads: set[Read] = set()

@@ -11,6 +11,7 @@ from karmada_sched.engine.engine import Engine, Step
 from karmada_sched.engine.events import Event, ObjectChanged
 from karmada_sched.engine.intake import is_owned
 from karmada_sched.engine.stored import StoredBinding
+from karmada_sched.engine.template_reads import Urgency
 from karmada_sched.engine.timers import Timers
 from karmada_sched.engine.triggers import Occasion, why_schedule
 from karmada_sched.live.metrics import SchedulerMetrics
@@ -58,7 +59,7 @@ class DryRun:
     def step(self, now: float) -> Step:
         """Compare the next binding that is due."""
         if key := next(self._due.pop_due(now), None):
-            if self.state.sizing(key, 0, now):
+            if self.state.sizing(key, Urgency(0), now):
                 self._compare(self.state.cache.stored[key])
             else:
                 self._due.set(key, now + _SECONDS_TO_READ)

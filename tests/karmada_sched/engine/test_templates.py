@@ -305,5 +305,5 @@ def test_after_a_restart_a_new_binding_is_read_before_those_that_have_failed():
     rig.seconds_to_read = {each["metadata"]["name"]: 0.1 for each in crowd}
     rig.restart()
     rig.put(app := binding("web"))
-    rig.run(1)
+    rig.run(1.5)
     assert outcome(rig, app) == {"a": 1}

@@ -291,3 +291,29 @@ def test_a_member_that_is_known_to_be_away_is_no_reason_to_keep_trying():
     rig.engine.apply(RoomGained(["a"]), rig.now)
     rig.run()
     assert outcome(rig, app) == {"a": 1}
+
+
+@pytest.mark.parametrize("reads_templates", [False, True])
+def test_a_crowd_that_has_not_been_tried_yet_holds_up_no_new_binding(reads_templates):
+    rig = Rig(reads_templates=reads_templates)
+    crowd = [binding(f"huge-{number}", cpu=1000) for number in range(1500)]
+    rig.seconds_to_read = {each["metadata"]["name"]: 0.02 for each in crowd}
+    rig.put(cluster("a"), *crowd, *(new := [binding(f"new-{number}") for number in range(5)]))
+    rig.run(1)
+    assert [outcome(rig, each) for each in new] == [{"a": 1}] * 5
+
+
+def test_a_new_binding_passes_no_higher_priority_that_has_not_been_tried():
+    rig = Rig()
+    crowd = [gpu_app(f"huge-{number}", 100, priority=9) for number in range(400)]
+    rig.put(gpu_cluster("a", 1), *crowd, high := gpu_app("high", priority=9), gpu_app("low"))
+    rig.put(*(binding(f"new-{number}") for number in range(100)))
+    rig.run(20)
+    assert outcome(rig, high) == {"a": 1}
+
+
+def test_a_long_line_that_moves_keeps_its_order():
+    rig, apps = Rig(), [gpu_app(f"app-{number}") for number in range(60)]
+    rig.put(gpu_cluster("a", 55), *apps)
+    rig.run(10)
+    assert [outcome(rig, each) for each in apps] == [{"a": 1}] * 55 + ["Unschedulable"] * 5
