@@ -1,7 +1,7 @@
 """The exceptions that karmada-sched raises."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class KarmadaSchedError(Exception):
@@ -68,3 +68,9 @@ def brief(value: object) -> str:
         return "a huge number"
     text = repr(value)
     return text if len(text) <= 70 else f"{text[:66]}..."
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    """For example ``a, b, c and 5 more``."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

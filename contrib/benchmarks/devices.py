@@ -82,7 +82,8 @@ class Member:
 
     def __init__(self, nodes: int) -> None:
         registry = Registry(Configuration(), gates=Gates())
-        self._feed = MemberFeed(registry.start(), declared=registry.member_kinds)
+        registry.start()
+        self._feed = MemberFeed(registry.needs, declared=registry.member_kinds)
         self._profile, self._local = registry.default_profile, LocalMember(self._feed.table)
         for each in member_objects(nodes):
             self.put(each)

@@ -76,7 +76,9 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=200)
     options = parser.parse_args()
 
-    needs = Registry(Configuration(), gates=Gates()).start()
+    registry = Registry(Configuration(), gates=Gates())
+    registry.start()
+    needs = registry.needs
     started = time.perf_counter()
     table = load_member("member", [options.dump], MemberFeed(needs), Reader(print))
     seconds, nodes = time.perf_counter() - started, table.snapshot().nodes

@@ -107,7 +107,7 @@ class Registry:
         """The profile of that name. With no profiles configured, the default serves all."""
         return self.profiles.get(scheduler_name) if self._config.profiles else self.default_profile
 
-    def start(self, *, templates: bool = True) -> FieldNeeds:
+    def start(self, *, templates: bool = True) -> None:
         """Start each enabled plugin, and gather the fields that they need."""
         run, needs = Run(self.default_profile), FieldNeeds()
         kinds: list[ObjectKind] = []
@@ -141,7 +141,6 @@ class Registry:
         self.member_kinds = [each for each in merged if each.in_members]
         self.control_plane_kinds = [each for each in merged if not each.in_members]
         self.kinds_for_estimates, self.needs = merged_kinds(for_estimates), needs
-        return needs
 
     def close(self) -> None:
         """Close the started plugins, last first. One that fails does not stop the others."""

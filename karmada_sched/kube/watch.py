@@ -54,6 +54,7 @@ class Watch:
         self._collection, self._on_change, self._optional = collection, on_change, optional
         self._may_lag, self._behind = may_lag, behind
         self._name = collection.resource.plural or f"{collection.resource.kind} objects"
+        self.kind = collection.resource.group_kind
         self.title = f"the {self._name} of {owner}" if owner else self._name
         self._seconds = max(round(seconds), 1)
         self._keys: set[str] = set()

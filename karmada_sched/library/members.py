@@ -72,6 +72,13 @@ class OpenMembers:
             self._merged = followed, {**followed, **self.named}
         return self._merged[1]
 
+    def check_stuck_kinds(self) -> None:
+        """Warn of a kind that none of the members has. Some may well lack it, so it is no error."""
+        listed = [each for each in self.watched().values() if each.is_listed]
+        for kind in self._settings.stuck_kinds or ():
+            if listed and all(absences := [each.why_absent(kind) for each in listed]):
+                self._reader.warn(f"--stuck-kinds: in every member, {absences[0]}")
+
     def watched(self) -> Mapping[str, WatchedMember]:
         """Those that are followed through their API servers."""
         return {**(self.roster.members if self.roster else {}), **self._watched}

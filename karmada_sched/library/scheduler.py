@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -118,8 +119,9 @@ class Scheduler:
         self._registry.start()
         settings = MemberSettings(kubeconfig=self._kubeconfig, schedulers=schedulers)
         self._opened = opened = OpenMembers(self._registry, self._reader, settings)
-        self._directory: MemberDirectory | None = None
-        try:
+        with contextlib.ExitStack() as exits:
+            exits.callback(self._registry.close)
+            exits.callback(opened.close)
             for name, source in (members or {}).items():
                 opened.open(name, source)
                 table = opened.named[name].table
@@ -132,9 +134,8 @@ class Scheduler:
             self._directory = MemberDirectory(
                 opened.current, EstimatorLookup(estimators), opened.connect
             )
-        except BaseException:
-            self.close()
-            raise
+            exits.callback(self._directory.close)
+            self._exits = exits.pop_all()
 
     def schedule(self, *sources: Source, only: str | None = None) -> list[Decision]:
         """Place every binding, and every resource that a policy selects.
@@ -206,10 +207,7 @@ class Scheduler:
 
     def close(self) -> None:
         """Close the plugins, and the connections to members and estimators."""
-        if self._directory:
-            self._directory.close()
-        self._opened.close()
-        self._registry.close()
+        self._exits.close()
 
     def __enter__(self) -> Self:
         return self
@@ -219,7 +217,7 @@ class Scheduler:
 
     @property
     def _members(self) -> Mapping[str, Member]:
-        return self._directory.members if self._directory else {}
+        return self._directory.members
 
     def _follow_all(self, selector: str, on_progress: Progress | None) -> None:
         from karmada_sched.kube.api import Api
@@ -276,10 +274,9 @@ class Scheduler:
             raise InputError("there is no cluster: give Cluster objects, or members with --member")
         if not inventory.subjects:
             raise InputError("there is no workload or binding in the input")
-        if self._directory:
-            self._directory.refresh()
-            for cluster in clusters.values():
-                self._directory.set_cluster(cluster.name, cluster)
+        self._directory.refresh()
+        for cluster in clusters.values():
+            self._directory.set_cluster(cluster.name, cluster)
         store = ObjectStore(declared)
         for manifest in inventory.others:
             store.add(manifest)

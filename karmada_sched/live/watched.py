@@ -17,6 +17,7 @@ from karmada_sched.kube.watch import Watch
 from karmada_sched.member.feed import MemberFeed
 from karmada_sched.member.local import LocalMember, LocalPool
 from karmada_sched.model.fields import Manifest
+from karmada_sched.model.objects import GroupKind
 
 _log = logging.getLogger(__name__)
 _LONGEST_WATCH = 60.0
@@ -76,6 +77,11 @@ class WatchedMember(LocalMember):
             for each in self.watches.watches
             if not each.available and each.failure and each.failure.is_forbidden
         ]
+
+    def why_absent(self, kind: GroupKind) -> str:
+        """What its API server has said if it has no such kind; empty if it may have."""
+        failures = (each.failure for each in self.watches.watches if each.kind == kind)
+        return next((str(each) for each in failures if each and each.is_not_found), "")
 
     def close(self) -> None:
         """Stop following it."""

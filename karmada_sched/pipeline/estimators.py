@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 import attrs
 import numpy as np
 
-from karmada_sched.errors import DeadlineExceededError, PluginError, describe
+from karmada_sched.errors import DeadlineExceededError, PluginError, describe, first_few
 from karmada_sched.framework.checks import (
     check_count,
     check_counts,
@@ -105,8 +105,7 @@ def _warn(run: Run, by_cluster: Mapping[str, list[str]], word: Callable[[str], s
         for remark in remarks:
             by_remark.setdefault(remark, []).append(cluster)
     for remark, names in by_remark.items():
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        run.warn(f"{', '.join(names[:3])}{more}: {word(remark)}")
+        run.warn(f"{first_few(names)}: {word(remark)}")
 
 
 def _unlimited(clusters: ClusterColumns) -> Estimates:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from karmada_sched.errors import first_few
 from karmada_sched.framework.profile import Run
 from karmada_sched.member.interface import Member, Pool, answer_or_failure
 from karmada_sched.member.node_columns import NodeColumns
@@ -13,8 +14,6 @@ from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.deadline import Deadline
 from karmada_sched.model.workload import Demand
-
-_MOST_NAMED = 3
 
 
 class Members:
@@ -73,8 +72,6 @@ def _warn_of_waiting_pods(run: Run, members: list[tuple[str, Member]]) -> None:
         if (table := member.table) and table.pods_without_room
     ]
     if crowded:
-        more = ", and more elsewhere" if len(crowded) > _MOST_NAMED else ""
-        listed = ", ".join(crowded[:_MOST_NAMED])
         run.warn(
-            f"pods wait for a node ({listed}{more}), and may take room that is counted as free"
+            f"pods wait for a node ({first_few(crowded)}), and may take room that is counted as free"
         )

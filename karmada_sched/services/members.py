@@ -60,6 +60,7 @@ def await_members(
         watched = members.watched()
         wait_while_listing(watched.values(), _SECONDS_FOR_SLOW_MEMBERS, process.stopping.is_set)
         gc.freeze()  # or else each full collection would stall all work to walk the pods
+    members.check_stuck_kinds()
     if watched:
         synced = sum(not each.problem for each in watched.values())
         _log.info("%d of %d members are synced", synced, len(watched))

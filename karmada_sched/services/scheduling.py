@@ -163,8 +163,7 @@ def run_descheduler(flags: DeschedulerFlags) -> None:
 def _lookup(flags: EngineFlags, configuration: Configuration) -> EstimatorLookup:
     template = flags.endpoint()
     configured = template.for_clusters(configuration.estimators)
-    for endpoint in (template, *configured.values()):
-        endpoint.certificates()  # a bad file stops start-up
+    template.certificates()  # a bad file stops start-up
     return EstimatorLookup(
         configured,
         True,

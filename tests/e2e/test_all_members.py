@@ -168,3 +168,10 @@ def test_the_command_answers_for_the_whole_fleet(plane, proxy, tmp_path):
     assert "the nodes of absent cannot be read" in warning
     done = subprocess.run([*command, "--member-selector=a b"], capture_output=True, text=True)
     assert (done.returncode, "selector is refused" in done.stderr) == (2, True)
+
+
+def test_a_stuck_kind_that_no_member_has_is_warned_of(plane, proxy):
+    kinds = "--stuck-kinds=StatefulSets.apps,Job.batch"
+    server = plane.start("descheduler", "--all-members", kinds, url=proxy.url)
+    (warning,) = (line for line in server.log.splitlines() if "--stuck-kinds" in line)
+    assert "did you mean 'StatefulSet'" in warning

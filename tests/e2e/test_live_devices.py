@@ -28,7 +28,8 @@ def test_a_members_devices_are_listed_and_followed(api, monkeypatch):
     assert (listed.count, listed.unmodelled) == (2, ())
 
     registry = Registry(Configuration(), gates=Gates())
-    feed = MemberFeed(registry.start(), declared=registry.member_kinds)
+    registry.start()
+    feed = MemberFeed(registry.needs, declared=registry.member_kinds)
     request = ReplicaRequest.from_template(Fields(WORKLOAD).at("spec.template"))
     member, demand = LocalMember(feed.table), karmada_sched.Demand.of_replicas(request, "default")
 
