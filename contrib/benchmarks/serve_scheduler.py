@@ -18,6 +18,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -69,12 +70,9 @@ class Bench:
         flags += [f"--metrics-bind-address=127.0.0.1:{port}", "--health-probe-bind-address=0"]
         process = Process([*command, *flags], self.servers.folder / "scheduler.log")
         try:
-            progress: list[tuple[float, float]] = []
-            while not progress or progress[-1][1] < count:
+            while scheduled(port) < count:
                 process.wait_until(lambda: True)
-                time.sleep(2)  # ours takes 50 ms to show its metrics
-                if done := scheduled(port):
-                    progress.append((time.perf_counter(), done))
+                time.sleep(5)  # showing the metrics takes time from the work
             pid = process.popen.pid
             used = f"{peak_mib(pid):.0f} MiB, {cpu_seconds(pid) / count * 1000:.1f} ms of CPU each"
         finally:
@@ -82,7 +80,7 @@ class Bench:
         stored = self.api.list(self.plane.draft())
         if sum(condition(each).get("reason") == "Success" for each in stored) < count * 0.99:
             raise RuntimeError(f"{label}: bindings were left unscheduled")
-        del progress[-1]  # the work ended some time before that look
+        progress = progress_of(stored)
         tenth = max(len(progress) // 10, 3)
         first, last = rate(progress[:tenth]), rate(progress[-tenth:])
         ends = f"first tenth {first:.0f}, last {last:.0f}"
@@ -203,6 +201,13 @@ def scheduled(port: int) -> float:
     name = 'karmada_scheduler_schedule_attempts_total{result="scheduled"'
     lines = http_get(port, "/metrics")[1].splitlines()
     return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+
+
+def progress_of(stored: Sequence[dict[str, Any]]) -> list[tuple[float, float]]:
+    """How many were scheduled by the end of each second. The work ended within the last."""
+    times = (each.get("status", {}).get("lastScheduledTime") for each in stored)
+    seconds = sorted(datetime.fromisoformat(each).timestamp() for each in times if each)
+    return list({second: done for done, second in enumerate(seconds, 1)}.items())[:-1]
 
 
 def rate(progress: Sequence[tuple[float, float]]) -> float:

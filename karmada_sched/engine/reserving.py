@@ -125,7 +125,7 @@ class Reserver:
                 targets[target.name] = target
         room = {}
         for name, target in targets.items():
-            share = sized_target(binding, target)
+            share = sized_target(binding, target) if sized.workload.components else target
             missing = sized.missing_on(share)
             if name not in baselines and not missing:
                 continue

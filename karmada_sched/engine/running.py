@@ -25,6 +25,11 @@ def placed_pods(binding: Binding, target: Target) -> int:
     return sum(each.replicas for each in components) or target.replicas
 
 
+def _has_status(stored: StoredBinding) -> bool:
+    status = stored.binding.manifest.get("status") or ()
+    return not stored.admitted and "aggregatedStatus" in status
+
+
 class RunningPods:
     """Asks the interpreters, which know each kind's status."""
 
@@ -42,6 +47,8 @@ class RunningPods:
 
     def have_come(self, stored: StoredBinding, target: Target) -> int:
         """The pods that need no reserved room any more, since the cluster's figures have them."""
+        if not _has_status(stored):
+            return 0
         real, member = stored.binding.interpreted, self._members.get(target.name)
         is_followed = real and real.pod_selector and member and member.sees_new_pods
         may_be_followed = is_followed or self._templates.is_pending(stored.binding)
@@ -58,9 +65,7 @@ class RunningPods:
     def _count(self, hook: str, stored: StoredBinding, target: Target, **more: bool) -> int:
         """0 if it cannot be told."""
         binding = stored.binding
-        if stored.admitted or "aggregatedStatus" not in (binding.manifest.get("status") or ()):
-            return 0
-        if self._stuck_at.get(stored.key) == stored.generation:
+        if not _has_status(stored) or self._stuck_at.get(stored.key) == stored.generation:
             return 0
         try:
             return self._pipeline.ask(

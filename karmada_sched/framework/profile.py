@@ -39,6 +39,8 @@ class Profile:
     """By hook name."""
     chains: Mapping[str, Sequence[str]]
     """Plugin names by chain name."""
+    runs_only_defaults: bool = False
+    """If so, its plugins wait for nothing, and look at nothing but their arguments."""
 
 
 class BadAnswerError(KarmadaSchedError):

@@ -13,7 +13,7 @@ import pluggy
 from karmada_sched.errors import ConfigError, PluginError, brief, refuse, suggest
 from karmada_sched.framework.arguments import build_plugin
 from karmada_sched.framework.calls import call_plugin
-from karmada_sched.framework.chains import CHAINS, NODE_LEVEL_HOOKS, default_setting
+from karmada_sched.framework.chains import CHAINS, NODE_LEVEL_HOOKS, default_setting, is_default
 from karmada_sched.framework.checks import check_type
 from karmada_sched.framework.config import ChainConfig, Configuration, PluginRef, ProfileConfig
 from karmada_sched.framework.discovery import PluginSource, discover
@@ -188,7 +188,12 @@ class Registry:
                     for plugin in plugins
                     if hook in plugin.implementations
                 ]
-        return Profile(config.scheduler_name, links, chains)
+        only_defaults = all(
+            is_default(chain, name) and self._sources[name].installed
+            for chain, names in chains.items()
+            for name in names
+        )
+        return Profile(config.scheduler_name, links, chains, only_defaults)
 
     def _order(self, config: ProfileConfig, chain: str) -> dict[str, int]:
         """A chain's plugins, each with its weight or priority: enabled ones, then defaults."""

@@ -1,4 +1,8 @@
-"""Kubernetes Events, sent in the background so that they never hold up a decision."""
+"""Kubernetes Events, sent in the background so that they never hold up a decision.
+
+A binding's two Events cost the API server a third as much as its placement does. So during a burst
+of decisions only a trickle is sent, and the rest follow once it is over or the queue is half full.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import logging
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -19,6 +24,8 @@ from karmada_sched.pipeline.patches import timestamp
 
 _log = logging.getLogger(__name__)
 _MOST_WAITING = 4096
+_EVENTS_A_SECOND_IN_A_BURST = 20
+_PAUSE_DURING_A_BURST = 0.2
 _LONGEST_MESSAGE = 1024
 _LONGEST_NAME_PREFIX = 230
 
@@ -37,6 +44,7 @@ class EventRecorder:
     def __init__(self, api: Api, source: str, on_dropped: Callable[[], None]) -> None:
         self._api, self._source, self._on_dropped = api, source, on_dropped
         self._waiting: queue.Queue[_Event] = queue.Queue(_MOST_WAITING)
+        self._recorded_at: deque[float] = deque(maxlen=_EVENTS_A_SECOND_IN_A_BURST)
         self._closed = False
 
     def __enter__(self) -> EventRecorder:
@@ -50,13 +58,21 @@ class EventRecorder:
         """Queue an event, or drop it if too many are waiting."""
         if len(message) > _LONGEST_MESSAGE:
             message = f"{message[: _LONGEST_MESSAGE - 3]}..."
+        self._recorded_at.append(time.monotonic())
         try:
             self._waiting.put_nowait(_Event(about, warning, reason, message, datetime.now(UTC)))
         except queue.Full:
             self._on_dropped()
 
+    def _gives_way(self) -> bool:
+        latest = self._recorded_at
+        is_burst = len(latest) == latest.maxlen and time.monotonic() - latest[0] < 1
+        return is_burst and self._waiting.qsize() < _MOST_WAITING // 2
+
     def _send_all(self) -> None:
         while not self._closed:
+            if self._gives_way():
+                time.sleep(_PAUSE_DURING_A_BURST)
             try:
                 self._send(self._waiting.get(timeout=0.5))
             except queue.Empty:

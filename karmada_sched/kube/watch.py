@@ -57,6 +57,8 @@ class Watch:
         self.kind = collection.resource.group_kind
         self.title = f"the {self._name} of {owner}" if owner else self._name
         self._seconds = max(round(seconds), 1)
+        # A hundred members that each lack a few kinds would keep asking for them all the time.
+        self._pause_if_unavailable = _PAUSE_IF_UNAVAILABLE * (4 if behind else 1)
         self._keys: set[str] = set()
         self._version = ""
         self._stopped = threading.Event()
@@ -102,7 +104,7 @@ class Watch:
             if time.monotonic() - started > self._seconds / 2 and self.heard > started:
                 pause = _FIRST_PAUSE
             else:
-                wait = pause if self.available else _PAUSE_IF_UNAVAILABLE
+                wait = pause if self.available else self._pause_if_unavailable
                 self._stopped.wait(wait * random.uniform(0.5, 1))
                 pause = min(pause * 2, _LONGEST_PAUSE)
 

@@ -72,6 +72,5 @@ def _warn_of_waiting_pods(run: Run, members: list[tuple[str, Member]]) -> None:
         if (table := member.table) and table.pods_without_room
     ]
     if crowded:
-        run.warn(
-            f"pods wait for a node ({first_few(crowded)}), and may take room that is counted as free"
-        )
+        where = first_few(crowded)
+        run.warn(f"pods wait for a node ({where}), and may take room that is counted as free")

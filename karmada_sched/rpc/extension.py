@@ -192,6 +192,11 @@ def encode_demand(demand: Demand, template_paths: tuple[str, ...]) -> msgspec.Ra
 
 def decode_demand(data: msgspec.Raw) -> Demand:
     """The reverse of `encode_demand`."""
+    return _decode_demand(bytes(data))
+
+
+@functools.lru_cache(maxsize=4)  # what was asked about comes back as a reservation
+def _decode_demand(data: bytes) -> Demand:
     given = decode(data, _Demand)
     components = [Component(each.name, each.replicas, _request(each)) for each in given.components]
     if given.unit == "replicas" and [each.replicas for each in components] != [1]:

@@ -15,6 +15,7 @@ from karmada_sched.framework.watchdog import Watchdog
 from karmada_sched.member.interface import Member
 from karmada_sched.member.reservations import Reservations
 from karmada_sched.member.table import MemberSnapshot
+from karmada_sched.member.together import is_plain
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
@@ -96,7 +97,9 @@ class MemberAnswerer:
                     found[name] = attrs.evolve(each, why=why[:_LONGEST_EXPLANATION])
             return found
 
-        return self._ask(run, answer)
+        # The watchdog's thread costs a quarter of a small estimate, and these cannot get stuck.
+        is_quick = run.profile.runs_only_defaults and is_plain(demand)
+        return self._ask(run, answer, is_watched=not is_quick)
 
     def count_stuck(self, run: Run, question: StuckQuestion) -> Estimate | None:
         """The chain's answer; ``None`` if it has none."""
@@ -114,8 +117,10 @@ class MemberAnswerer:
 
         return self._ask(run, answer)
 
-    def _ask(self, run: Run, answer: Callable[[], _Result]) -> _Result:
+    def _ask(self, run: Run, answer: Callable[[], _Result], *, is_watched: bool = True) -> _Result:
         try:
+            if not is_watched:
+                return answer()
             return self._watchdog.run(answer, run.deadline.remaining() * _PAST_THE_DEADLINE)
         finally:
             if run.warnings and time.monotonic() > self._quiet_until:
