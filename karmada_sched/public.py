@@ -9,7 +9,7 @@ from karmada_sched.errors import (
 )
 from karmada_sched.framework.registry import PluginInfo
 from karmada_sched.hookspecs import hookimpl
-from karmada_sched.library.scheduler import Scheduler, estimate, schedule
+from karmada_sched.library.scheduler import Scheduler, estimate, plan, schedule, simulate
 from karmada_sched.manifests.unsized import NotSized
 from karmada_sched.member.node_columns import NodeColumns
 from karmada_sched.member.packing import Bins, Packing, PackingProblem
@@ -49,6 +49,10 @@ from karmada_sched.pipeline.estimates import ClusterEstimate
 from karmada_sched.pipeline.evidence import ClusterReport
 from karmada_sched.pipeline.members import Members
 from karmada_sched.pipeline.obstacle import Cause
+from karmada_sched.simulation.capacity import ClusterCapacity
+from karmada_sched.simulation.needs import Need
+from karmada_sched.simulation.plan import Change, Plan
+from karmada_sched.simulation.results import Simulation, Waits, WorkloadRun
 
 __all__ = [
     "Binding",
@@ -58,8 +62,10 @@ __all__ = [
     "Candidates",
     "Categorical",
     "Cause",
+    "Change",
     "Cluster",
     "ClusterAffinity",
+    "ClusterCapacity",
     "ClusterColumns",
     "ClusterEstimate",
     "ClusterReport",
@@ -83,6 +89,7 @@ __all__ = [
     "MemberCap",
     "Members",
     "ModelGrade",
+    "Need",
     "Node",
     "NodeColumns",
     "NodeLimits",
@@ -95,6 +102,7 @@ __all__ = [
     "Packing",
     "PackingProblem",
     "Placement",
+    "Plan",
     "PluginError",
     "PluginInfo",
     "Pod",
@@ -109,14 +117,19 @@ __all__ = [
     "ResourceQuota",
     "ResourceSummary",
     "Scheduler",
+    "Simulation",
     "SpreadConstraint",
     "Strategy",
     "Taint",
     "Target",
     "Toleration",
+    "Waits",
     "Warn",
     "Workload",
+    "WorkloadRun",
     "estimate",
     "hookimpl",
+    "plan",
     "schedule",
+    "simulate",
 ]

@@ -1,4 +1,4 @@
-"""Standard error: warnings, errors and the progress of long reads."""
+"""Standard error: warnings, errors and the progress of long work."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _QUIET_SECONDS = 0.5
+_SECONDS_BETWEEN_LINES = 10.0
 _MOST_WARNINGS = 100
 
 
@@ -29,31 +30,45 @@ def complain(label: str, message: object, colour: str) -> None:
 
 
 class Messages:
-    """Shows each warning once, and a bar while a file takes long to read."""
+    """Shows each warning once, and a bar while something takes long.
 
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
+    :param long_run: There are steps beside reading, and their progress shows in a log too.
+    """
+
+    def __init__(self, *, long_run: bool = False) -> None:
+        self._long_run = long_run
+        self._seen: dict[str, None] = {}
         self._file, self._since = "", 0.0
         self._bar: Progress | None = None
+
+    @property
+    def warnings(self) -> list[str]:
+        """Those that it has shown."""
+        return list(self._seen)[:_MOST_WARNINGS]
 
     def warn(self, warning: str) -> None:
         """Show a warning."""
         if warning in self._seen or len(self._seen) > _MOST_WARNINGS:
             return
         self.clear()
-        self._seen.add(warning)
+        self._seen[warning] = None
         too_many = len(self._seen) > _MOST_WARNINGS
         complain("warning", "further warnings are not shown" if too_many else warning, "yellow")
 
     def progress(self, file: str, done: int, size: int | None) -> None:
-        """Note how far a read has come."""
+        """Note how far a read, or another step, has come."""
         if file != self._file:
             self.clear()
             self._file, self._since = file, time.monotonic()
-        is_terminal = sys.stderr and sys.stderr.isatty()
-        if time.monotonic() - self._since < _QUIET_SECONDS or not is_terminal:
+        lasted = time.monotonic() - self._since
+        if not (sys.stderr and sys.stderr.isatty()):
+            if self._long_run and lasted >= _SECONDS_BETWEEN_LINES and size:
+                self._since = time.monotonic()
+                click.echo(f"{plain(file)}: {done / size:.0%}", err=True)
             return
-        self._bar = self._bar or _start_bar(file, size)
+        if lasted < _QUIET_SECONDS:
+            return
+        self._bar = self._bar or _start_bar(file if self._long_run else f"reading {file}", size)
         self._bar.update(self._bar.task_ids[0], completed=done, refresh=True)
 
     def clear(self) -> None:
@@ -68,7 +83,7 @@ def _start_bar(file: str, size: int | None) -> Progress:
     from rich.console import Console
 
     bar = progress.Progress(
-        progress.TextColumn("reading {task.description}", markup=False),
+        progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         console=Console(stderr=True),

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from karmada_sched.cli.options import Decorator, together
+from karmada_sched.errors import InputError
+from karmada_sched.model.duration import parse_duration
 
 IGNORED = "karmada_sched.ignored_flags"
 """The key in ``Context.meta`` of the flags that were given and mean nothing here."""
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
-_PART = re.compile(rf"([0-9]+\.?[0-9]*|\.[0-9]+)({'|'.join(_UNITS)})")
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -27,10 +26,10 @@ class Duration(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        text = "0s" if value == "0" else str(value)
-        if not text or _PART.sub("", text):
-            self.fail(f"{value!r} is no duration such as 500ms, 3s or 5m", param, ctx)
-        seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+        try:
+            seconds = parse_duration(str(value))
+        except InputError as error:
+            self.fail(str(error), param, ctx)
         if not seconds and not self._zero:
             self.fail("must be more than 0", param, ctx)
         return seconds

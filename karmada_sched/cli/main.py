@@ -15,6 +15,7 @@ from karmada_sched.cli.demo import demo
 from karmada_sched.cli.offline import estimate, schedule
 from karmada_sched.cli.plugins import plugins
 from karmada_sched.cli.serve import serve
+from karmada_sched.cli.what_if import plan, simulate
 from karmada_sched.errors import InputError, KarmadaSchedError
 
 _EXIT_FAILED, _EXIT_BAD_INPUT, _EXIT_INTERRUPTED = 1, 2, 130
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, schedule, estimate, plugins, serve],
+    commands=[demo, schedule, estimate, plan, simulate, plugins, serve],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="karmada-sched")

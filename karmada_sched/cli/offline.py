@@ -8,24 +8,14 @@ from karmada_sched.cli.console import Messages
 from karmada_sched.cli.options import (
     explain_option,
     input_options,
+    keep_empty_option,
     open_scheduler,
     output_option,
     plugin_options,
+    take_sources,
 )
 from karmada_sched.cli.render import print_decisions, print_estimates
 from karmada_sched.manifests.unsized import NotSized
-
-
-def _sources(options: dict[str, Any]) -> list[str]:
-    """The ``-f`` values, and the paths that a shell pattern left after one."""
-    sources = [*options.pop("files"), *options.pop("more_files")]
-    if not sources:
-        raise click.UsageError("give the input with -f PATH")
-    if [*sources, *(path for paths in options["members"].values() for path in paths)].count(
-        "-"
-    ) > 1:
-        raise click.UsageError("standard input (-) can be read only once")
-    return sources
 
 
 @click.command()
@@ -34,12 +24,7 @@ def _sources(options: dict[str, Any]) -> list[str]:
 @explain_option
 @output_option
 @plugin_options
-@click.option(
-    "--enable-empty-workload-propagation",
-    "keep_empty",
-    is_flag=True,
-    help="Keep selected clusters that get no replica.",
-)
+@keep_empty_option
 def schedule(only: str | None, explain: bool, output: str, **options: Any) -> None:
     """Say where workloads would go. Nothing is written to any cluster.
 
@@ -50,7 +35,7 @@ def schedule(only: str | None, explain: bool, output: str, **options: Any) -> No
       karmada-sched schedule -f clusters.yaml -f policy.yaml -f job.yaml
       karmada-sched schedule -f app/ --member east=east.yaml --explain
     """
-    sources, messages = _sources(options), Messages()
+    sources, messages = take_sources(options), Messages()
     not_sized: list[NotSized] = []
     with open_scheduler(messages, on_not_sized=not_sized.append, **options) as scheduler:
         decisions = scheduler.schedule(sources, only=only)
@@ -77,7 +62,7 @@ def estimate(explain: bool, output: str, **options: Any) -> None:
       karmada-sched estimate -f job.yaml --member east=east.json --explain
       karmada-sched estimate -f job.yaml --kubeconfig karmada.config --all-members
     """
-    sources = _sources(options)
+    sources = take_sources(options)
     not_sized: list[NotSized] = []
     with open_scheduler(Messages(), on_not_sized=not_sized.append, **options) as scheduler:
         estimates = scheduler.estimate(sources)

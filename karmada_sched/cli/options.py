@@ -49,6 +49,19 @@ output_option = click.option(
     default="table",
     help="The form of the result.",
 )
+report_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "yaml", "json", "html"]),
+    default="table",
+    help="The form of the result. html is one page that works offline.",
+)
+keep_empty_option = click.option(
+    "--enable-empty-workload-propagation",
+    "keep_empty",
+    is_flag=True,
+    help="Keep selected clusters that get no replica.",
+)
 explain_option = click.option("--explain", is_flag=True, help="Say why, cluster by cluster.")
 plugin_options = together(
     click.option("--config", type=click.Path(), help="A SchedulerConfiguration file."),
@@ -116,6 +129,17 @@ input_options = together(
         help="Also read Clusters, policies and quotas from this Karmada control plane.",
     ),
 )
+
+
+def take_sources(options: dict[str, Any], *, required: bool = True) -> list[str]:
+    """Take out the ``-f`` values, and the paths that a shell pattern left after one."""
+    sources = [*options.pop("files"), *options.pop("more_files")]
+    if required and not sources:
+        raise click.UsageError("give the input with -f PATH")
+    dumps = (path for paths in options["members"].values() for path in paths)
+    if [*sources, *dumps].count("-") > 1:
+        raise click.UsageError("standard input (-) can be read only once")
+    return sources
 
 
 @contextlib.contextmanager

@@ -33,7 +33,8 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_data(data)
 
 
-def _print_document(document: dict[str, Any], output: str) -> None:
+def print_document(document: dict[str, Any], output: str) -> None:
+    """As ``json`` or as ``yaml``."""
     text = json.dumps(document, indent=2, default=str)
     if output == "yaml":
         text = yaml.dump(json.loads(text), Dumper=_Dumper, sort_keys=False).rstrip("\n")
@@ -67,13 +68,13 @@ def print_decisions(
     if output != "table":
         items = [decision.to_manifest() for decision in decisions]
         explanations = {"explanations": list(map(_explanation, decisions))} if explain else {}
-        _print_document(
+        print_document(
             {
                 "apiVersion": "v1",
                 "kind": "List",
                 "items": items,
                 **explanations,
-                **_listed(not_sized),
+                **listed(not_sized),
             },
             output,
         )
@@ -139,7 +140,8 @@ def print_explanation(decision: Decision) -> None:
     print_table(("CLUSTER", "VERDICT", "ROOM FOR", "ESTIMATOR", "SCORE", "WHY"), rows)
 
 
-def _listed(not_sized: Sequence[NotSized]) -> dict[str, Any]:
+def listed(not_sized: Sequence[NotSized]) -> dict[str, Any]:
+    """The key ``notSized`` of a document, if there is any."""
     return {"notSized": [each.to_json() for each in not_sized]} if not_sized else {}
 
 
@@ -172,7 +174,7 @@ def print_estimates(
     if output != "table":
         times = {"pluginSeconds": _plugin_times(timings)} if explain else {}
         found = {"estimates": [each.to_json() for each in estimates], "totals": totals}
-        _print_document(found | times | _listed(not_sized), output)
+        print_document(found | times | listed(not_sized), output)
         return
     largest: dict[object, ClusterEstimate] = {}
     for each in sorted(estimates, key=lambda each: each.count % INT32_MAX):
@@ -225,7 +227,7 @@ def print_plugins(plugins: Sequence[PluginInfo], output: str) -> None:
             }
             for each in plugins
         ]
-        _print_document({"plugins": entries}, output)
+        print_document({"plugins": entries}, output)
         return
     rows: list[Row] = [
         (

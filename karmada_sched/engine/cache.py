@@ -11,7 +11,7 @@ delivers would take us back in time, so they are dropped as echoes.
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import attrs
 
@@ -144,8 +144,9 @@ class Cache:
         binding = as_quota_counts_it(stored.binding, now)
         if old := self.stored.get(stored.key):
             binding = _with_sizes_of(old.binding, binding)
-            if old.binding.interpreted is not binding.interpreted:
-                binding = attrs.evolve(binding, interpreted=old.binding.interpreted)
+            if old.binding.interpreted is not binding.interpreted or old.binding.labels:
+                known = old.binding
+                binding = attrs.evolve(binding, interpreted=known.interpreted, labels=known.labels)
         if binding is not stored.binding:
             stored = attrs.evolve(stored, binding=binding)
         if binding.evicted:
@@ -155,16 +156,27 @@ class Cache:
         self.stored[stored.key] = stored
         self._index(stored)
 
-    def set_interpreted(self, key: str, workload: Workload | None) -> None:
-        """Give a binding the sizes of its resource, in this version and those that follow."""
-        if (stored := self.stored[key]).binding.interpreted is not workload:
-            binding = attrs.evolve(stored.binding, interpreted=workload)
+    def set_resource(self, key: str, workload: Workload | None, labels: Mapping[str, str]) -> None:
+        """Give a binding what its resource says, in this version and those that follow."""
+        stored = self.stored[key]
+        if stored.binding.interpreted is not workload or stored.binding.labels != labels:
+            binding = attrs.evolve(stored.binding, interpreted=workload, labels=labels)
             self.stored[key] = stored = attrs.evolve(stored, binding=binding)
             self._index(stored)
 
-    def put_cluster(self, cluster: Cluster, generation: object = None) -> None:
-        """Add a cluster that has been read already, or replace its older version."""
-        self._clusters[cluster.name], self._columns = (cluster, generation), None
+    def put_cluster(self, new: Cluster, generation: object) -> ClusterChange | None:
+        """Add a cluster that has been read already, or replace its older version.
+
+        :param generation: Differs whenever its spec does.
+        """
+        old, old_generation = self._clusters.get(new.name, (None, None))
+        if (old, old_generation) == (new, generation):
+            return None
+        self._clusters[new.name], self._columns = (new, generation), None
+        if old is None:
+            return ClusterChange(new.name, None, new, reconfigured=False)
+        same = (old.labels, old.deleting, old_generation) == (new.labels, new.deleting, generation)
+        return ClusterChange(new.name, old, new, reconfigured=not same)
 
     def put_quota(self, quota: FederatedQuota) -> None:
         """Add a quota that has been read already, or replace its older version."""
@@ -217,19 +229,13 @@ class Cache:
             self.bindings.put(stored.admitted or stored.binding)
 
     def _read_cluster(self, name: str, manifest: Manifest | None) -> ClusterChange | None:
-        old, old_generation = self._clusters.get(name, (None, None))
+        old = self.cluster(name)
         if manifest is None:
             self._clusters.pop(name, None)
             self._columns = None
             return ClusterChange(name, old, None, reconfigured=True) if old else None
-        new, generation = _read_cluster(manifest, old), manifest.raw["metadata"].get("generation")
-        if (old, old_generation) == (new, generation):
-            return None
-        self.put_cluster(new, generation)
-        if old is None:
-            return ClusterChange(name, None, new, reconfigured=False)
-        same = (old.labels, old.deleting, old_generation) == (new.labels, new.deleting, generation)
-        return ClusterChange(name, old, new, reconfigured=not same)
+        generation = manifest.raw["metadata"].get("generation")
+        return self.put_cluster(_read_cluster(manifest, old), generation)
 
     def _read_quota(self, key: str, manifest: Manifest | None) -> None:
         namespace, _, name = key.partition("/")

@@ -55,6 +55,10 @@ class Write:
     def log(self) -> None:
         """Say in the log that it has changed the binding."""
 
+    def evicts_because(self) -> str:
+        """Why it ends pods that run, against their workload's will; empty if it does not."""
+        return ""
+
 
 @attrs.frozen(eq=False)
 class MarkObserved(Write):
@@ -139,6 +143,9 @@ class Deschedule(Write):
 
     def log(self) -> None:
         _log.info("descheduled %s: %s", self.stored.key, self.what)
+
+    def evicts_because(self) -> str:
+        return f"the descheduler steps in, and {self.what}"
 
 
 @attrs.frozen(eq=False)

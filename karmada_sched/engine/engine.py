@@ -6,35 +6,19 @@ and carries out the effects that it answers with. So the same events always give
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import attrs
-
+from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.effects import Effect
 from karmada_sched.engine.events import Event, WriteEnded
 from karmada_sched.engine.outbox import Outbox
-from karmada_sched.engine.review import DeschedulingRules, Review
+from karmada_sched.engine.review import Review
 from karmada_sched.engine.scheduling import Scheduling
 from karmada_sched.engine.state import State
 from karmada_sched.member.interface import Member
 from karmada_sched.model.fields import EMPTY
 from karmada_sched.pipeline.pipeline import Pipeline
-
-
-@attrs.frozen(kw_only=True)
-class Duties:
-    """What an engine is to do. With none, it only follows the control plane."""
-
-    scheduler_names: Collection[str] = ()
-    """Place the bindings that name one of these."""
-    retries: bool = True
-    """Whether a binding that fails is decided again. From files, each gets one answer."""
-    descheduling: DeschedulingRules | None = None
-    reservation_seconds: float = 300
-    """The longest that room is kept for pods that do not run."""
-    reads_templates: bool = False
-    """Whether to size bindings from the resources that they name."""
 
 
 class Step(NamedTuple):
@@ -55,11 +39,10 @@ class Engine:
             pipeline, members, duties.reservation_seconds, reads_templates=duties.reads_templates
         )
         self._outbox = outbox = Outbox()
-        self.scheduling = Scheduling(
-            pipeline, state, outbox, names=duties.scheduler_names, retries=duties.retries
-        )
+        self.scheduling = Scheduling(pipeline, state, outbox, duties)
         rules = duties.descheduling
-        self.review = Review(pipeline, state, outbox, rules) if rules else None
+        suspects = state.running.with_pending if duties.sees_everything else state.cache.stored
+        self.review = Review(pipeline, state, outbox, rules, suspects) if rules else None
 
     def apply(self, event: Event, now: float) -> None:
         """Take in an event. Nothing is decided until the next step."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import attrs
 
@@ -13,6 +13,7 @@ from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.federated_quota import FederatedQuota
 from karmada_sched.model.fields import Json, Manifest
 from karmada_sched.model.objects import GroupKind
+from karmada_sched.model.workload import Workload
 
 
 @attrs.frozen
@@ -37,7 +38,7 @@ class OtherObjectChanged:
 
 @attrs.frozen(kw_only=True)
 class ObjectsGiven:
-    """Objects that were read from files, where bindings know their pod templates."""
+    """Objects that have been read already, as from files. Each replaces its namesake."""
 
     clusters: Sequence[Cluster] = ()
     quotas: Sequence[FederatedQuota] = ()
@@ -102,7 +103,33 @@ class SightChanged:
     clusters: Collection[str]
 
 
+@attrs.frozen
+class ResourceGiven:
+    """A simulation knows a binding's resource, which then need not be read."""
+
+    key: str
+    workload: Workload | None
+    labels: Mapping[str, str]
+
+
+@attrs.frozen
+class PodsCounted:
+    """A simulation knows how many of a binding's pods run, whatever its status says."""
+
+    key: str
+    running: Mapping[str, int]
+    """By cluster."""
+    has_pending: bool
+
+
 StateEvent = (
-    ObjectChanged | OtherObjectChanged | ObjectsGiven | TemplateRead | RoomGained | SightChanged
+    ObjectChanged
+    | OtherObjectChanged
+    | ObjectsGiven
+    | TemplateRead
+    | RoomGained
+    | SightChanged
+    | ResourceGiven
+    | PodsCounted
 )
 Event = StateEvent | WriteEnded

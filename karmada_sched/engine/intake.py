@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from karmada_sched.engine.cache import ClusterChange
+from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.progress import Progress, Stage
 from karmada_sched.engine.queue import Queue
 from karmada_sched.engine.state import Changes, State
@@ -38,7 +39,7 @@ def is_owned(stored: StoredBinding, names: Collection[str]) -> bool:
 
 
 class Intake:
-    """Queues and wakes the bindings of the schedulers `names`."""
+    """Queues and wakes the bindings of the duties' schedulers."""
 
     def __init__(
         self,
@@ -47,10 +48,10 @@ class Intake:
         queue: Queue,
         lookout: Lookout,
         incoming: Counter[str],
-        names: Collection[str],
+        duties: Duties,
     ) -> None:
         self._stored, self._queue, self._lookout = state.cache.stored, queue, lookout
-        self._incoming, self._names = incoming, names
+        self._incoming, self._duties = incoming, duties
         self._by_priority = "PriorityBasedScheduling" in pipeline.registry.gates
         self._swept_gains, self._rest_until = 0, -math.inf
 
@@ -59,7 +60,7 @@ class Intake:
         gone = []
         for key, old in changes.bindings.items():
             new, progress = self._stored.get(key), self._queue.progress.get(key)
-            is_ours = new is not None and is_owned(new, self._names)
+            is_ours = new is not None and is_owned(new, self._duties.scheduler_names)
             if progress and not (is_ours and old and new and old.uid == new.uid):
                 self._queue.remove(key)
                 gone.append(key)
@@ -108,6 +109,8 @@ class Intake:
             if progress.wait and not changes.others.isdisjoint(progress.wait.obstacle.objects_read):
                 queue.wake(progress, Wake.ELIGIBILITY)
         self.wake_for_other_bindings(changes)
+        if self._duties.sees_everything:
+            self._wake_instead_of_backing_off(changes)
         self._lookout.note_gain(changes.room_gained)
         if self.next_sweep <= now:
             self._sweep(now)
@@ -134,10 +137,18 @@ class Intake:
             if not backs_off and not changes.groups_moved.isdisjoint(peer_groups(binding)):
                 queue.wake(progress, Wake.ELIGIBILITY)
 
+    def _wake_instead_of_backing_off(self, changes: Changes) -> None:
+        if changes.room_gained or changes.quota_freed or changes.clusters:
+            for progress in self._queue.waiting():
+                if progress.wait and progress.wait.obstacle.may_pass_unseen:
+                    is_quota = _cause(progress) is Cause.QUOTA
+                    self._queue.wake(progress, Wake.QUOTA if is_quota else Wake.ELIGIBILITY)
+
     def _sweep(self, now: float) -> None:
         waiting = [each for each in self._queue.waiting() if each.stage is not Stage.AWAITS_RETRY]
         self._swept_gains = self._lookout.gains
-        self._rest_until = now + len(waiting) // 100 * _REST_FOR_A_HUNDRED_WAITING
+        if not self._duties.sees_everything:
+            self._rest_until = now + len(waiting) // 100 * _REST_FOR_A_HUNDRED_WAITING
         for progress in waiting:
             stored = self._stored[progress.key]
             if progress.wait and self._lookout.bounds_allow(stored, progress.wait):

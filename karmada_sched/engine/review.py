@@ -5,9 +5,11 @@ from __future__ import annotations
 import logging
 import math
 from collections import deque
+from collections.abc import Collection
 
 import attrs
 
+from karmada_sched.engine.duties import DeschedulingRules
 from karmada_sched.engine.effects import Evict, Move, Place
 from karmada_sched.engine.outbox import Outbox
 from karmada_sched.engine.running import placed_pods
@@ -25,21 +27,18 @@ from karmada_sched.pipeline.wording import describe_targets
 _log = logging.getLogger(__name__)
 
 
-@attrs.frozen
-class DeschedulingRules:
-    """Times are in seconds."""
-
-    descheduling_interval: float = 120
-    unschedulable_threshold: float = 300
-    move_stuck_sets: bool = False
-
-
 class Review:
     """Goes through all bindings once in each interval, one in each step."""
 
     def __init__(
-        self, pipeline: Pipeline, state: State, outbox: Outbox, rules: DeschedulingRules
+        self,
+        pipeline: Pipeline,
+        state: State,
+        outbox: Outbox,
+        rules: DeschedulingRules,
+        suspects: Collection[str],
     ) -> None:
+        self._suspects = suspects
         self._pipeline, self._state, self._outbox, self._rules = pipeline, state, outbox, rules
         self._round: deque[str] = deque()
         self._next_round = -math.inf
@@ -48,9 +47,9 @@ class Review:
 
     def step(self, now: float) -> None:
         """Examine the next binding. A write that fails is made up for in the next round."""
-        if not self._round and now >= self._next_round:
+        if not self._round and self._suspects and now >= self._next_round:
             self._next_round = now + self._rules.descheduling_interval
-            self._round.extend(self._state.cache.stored)
+            self._round.extend(self._suspects)
             self.queued += len(self._round)
         if not self._round or self._outbox.is_full:
             return
@@ -65,7 +64,7 @@ class Review:
     def next_due(self, now: float) -> float:
         """When there is more to do, unless an event comes first."""
         if not self._round:
-            return self._next_round
+            return self._next_round if self._suspects else math.inf
         return math.inf if self._outbox.is_full else now
 
     def _examine(self, stored: StoredBinding, now: float) -> None:

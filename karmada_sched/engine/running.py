@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping
 
+from karmada_sched.engine.events import PodsCounted
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.engine.templates import Templates
 from karmada_sched.errors import KarmadaSchedError, StuckCallError
@@ -42,21 +43,34 @@ class RunningPods:
     ) -> None:
         self._pipeline, self._others, self._members = pipeline, others, members
         self._templates = templates
+        self.with_pending: dict[str, None] = {}
+        """The bindings of which a simulation has said that some pods have no node."""
+        self._counted: dict[str, Mapping[str, int]] = {}
+        """By binding and cluster, where a simulation has told."""
         self._stuck_at: dict[str, int] = {}
         """The generation at which a call got stuck. Each new status would get stuck again."""
 
+    def take(self, event: PodsCounted) -> None:
+        """Go by a simulation's word from now on."""
+        self._counted[event.key] = event.running
+        self.with_pending.pop(event.key, None)
+        if event.has_pending:
+            self.with_pending[event.key] = None
+
     def have_come(self, stored: StoredBinding, target: Target) -> int:
         """The pods that need no reserved room any more, since the cluster's figures have them."""
-        if not _has_status(stored):
-            return 0
+        if stored.key in self._counted or not _has_status(stored):
+            return self.count(stored, target)
         real, member = stored.binding.interpreted, self._members.get(target.name)
         is_followed = real and real.pod_selector and member and member.sees_new_pods
         may_be_followed = is_followed or self._templates.is_pending(stored.binding)
-        return self._count("count_running_pods", stored, target, or_pending=not may_be_followed)
+        return self.count(stored, target, or_pending=not may_be_followed)
 
-    def count(self, stored: StoredBinding, target: Target) -> int:
+    def count(self, stored: StoredBinding, target: Target, *, or_pending: bool = False) -> int:
         """The pods that run on one cluster, or have run."""
-        return self._count("count_running_pods", stored, target, or_pending=False)
+        if (counted := self._counted.get(stored.key)) is not None:
+            return counted.get(target.name, 0)
+        return self._count("count_running_pods", stored, target, or_pending=or_pending)
 
     def finished(self, stored: StoredBinding, target: Target) -> int:
         """Those of them that have ended, and so are on no node any more."""
@@ -80,6 +94,8 @@ class RunningPods:
     def forget(self, key: str) -> None:
         """A binding is gone."""
         self._stuck_at.pop(key, None)
+        self._counted.pop(key, None)
+        self.with_pending.pop(key, None)
 
     def _ask(self, hook: str, binding: Binding, target: Target, more: Mapping[str, bool]) -> int:
         for entry in Fields(binding.manifest).child("status").children("aggregatedStatus"):

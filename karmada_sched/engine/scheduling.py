@@ -11,10 +11,10 @@ from __future__ import annotations
 import functools
 import math
 from collections import Counter
-from collections.abc import Collection
 
 import attrs
 
+from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.effects import Decided, MarkObserved, Place, ReportFailure, Write
 from karmada_sched.engine.events import Failure, WriteEnded
 from karmada_sched.engine.explanation import explain_failure, gist_of, is_explained_by
@@ -66,26 +66,15 @@ _STAGES = {
 
 
 class Scheduling:
-    """Places the bindings that name one of `names`.
+    """Places the bindings that name one of the duties' schedulers."""
 
-    :param retries: Whether a binding that fails waits for another turn.
-    """
-
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        state: State,
-        outbox: Outbox,
-        *,
-        names: Collection[str],
-        retries: bool,
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, state: State, outbox: Outbox, duties: Duties) -> None:
         self.queue = Queue()
         self.incoming: Counter[str] = Counter()
         """How often bindings were queued, by Karmada's names for why. A driver may empty it."""
-        self._pipeline, self._state, self._outbox, self._retries = pipeline, state, outbox, retries
+        self._pipeline, self._state, self._outbox, self._duties = pipeline, state, outbox, duties
         self._lookout = Lookout(pipeline, state)
-        self._intake = Intake(pipeline, state, self.queue, self._lookout, self.incoming, names)
+        self._intake = Intake(pipeline, state, self.queue, self._lookout, self.incoming, duties)
         self._hints = GateHints()
         self._unwritten: dict[str, Unwritten] = {}
         self._decided: list[Decided] = []
@@ -134,7 +123,7 @@ class Scheduling:
         """Whether it, or a higher priority in its stead, has taken room."""
         stored = self._state.cache.stored[progress.key]
         try:
-            if stored.claimed and not stored.problem:
+            if stored.claimed and not stored.problem and not self._duties.sees_everything:
                 self._hints.check(stored.binding)
             clusters, occasion = self._state.cache.clusters, progress.occasion
             trigger = why_schedule(stored, clusters, occasion)
@@ -198,9 +187,8 @@ class Scheduling:
             self._state.cache.stored[progress.key].binding,
             self.queue.waiting(above=progress.priority),
         )
-        if progress.has_stood_back or not is_coming_free_for_a_rival(
-            self._state, taker, taken, rivals, now
-        ):
+        need_not = progress.has_stood_back or self._duties.sees_everything
+        if need_not or not is_coming_free_for_a_rival(self._state, taker, taken, rivals, now):
             return False
         progress.has_stood_back = True
         # It counts as hopeful, so that no lower priority passes it meanwhile.
@@ -278,13 +266,15 @@ class Scheduling:
         self._wait(progress, obstacle_of(decision), now)
 
     def _wait(self, progress: Progress, obstacle: Obstacle, now: float) -> None:
-        if not self._retries:
+        if not self._duties.retries:
             self.queue.move(progress, Stage.SETTLED)
             return
         kind = (obstacle.cause, obstacle.may_pass_unseen, type(obstacle.fault))
         if kind != progress.failure_kind:
             progress.failure_kind, progress.failures = kind, 0
         until = now + _seconds_to_wait(obstacle, progress.failures)
+        if self._duties.sees_everything:
+            until = math.inf
         progress.failures += 1
         self.incoming["ScheduleAttemptFailure"] += 1
         wait = Wait(obstacle, until, looked_at=self._lookout.gains)

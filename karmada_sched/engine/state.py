@@ -9,9 +9,10 @@ import attrs
 
 from karmada_sched.engine.cache import Cache, ClusterChange
 from karmada_sched.engine.events import (
-    ObjectChanged,
     ObjectsGiven,
     OtherObjectChanged,
+    PodsCounted,
+    ResourceGiven,
     RoomGained,
     SightChanged,
     StateEvent,
@@ -56,6 +57,8 @@ class Changes:
     """The sets whose added pods need no room any more."""
     sized: dict[str, bool] = attrs.field(factory=dict)
     """The bindings whose resources have been read or interpreted, and if that changed a size."""
+    pods_counted: set[str] = attrs.field(factory=set)
+    """The bindings of which a simulation has started or ended pods."""
     others: set[Read] = attrs.field(factory=set)
     """The reads of other objects that would now give something else."""
 
@@ -132,14 +135,19 @@ class State:
             stored = self.cache.stored.get(event.read.key)
             if sizing := self.templates.take(event, stored.binding if stored else None, now):
                 self._resize(event.read.key, sizing, now)
+        elif isinstance(event, ResourceGiven):
+            self._resize(event.key, Sizing(event.workload, labels=event.labels), now)
+        elif isinstance(event, PodsCounted):
+            self.running.take(event)
+            self._changes.pods_counted.add(event.key)
+            if event.key in self.cache.stored:
+                self._reserve(event.key, now)
         elif event.kind == "Cluster":
-            change = self.cache.apply(event, now)
-            if change and change.may_change_eligibility:
-                self._changes.clusters.append(change)
-            if change and change.gained_room:
-                self._changes.room_gained.add(change.name)
+            self._note_cluster(self.cache.apply(event, now))
         elif event.kind == "FederatedResourceQuota":
-            self._apply_quota(event, now)
+            namespace, _, name = event.key.partition("/")
+            with self._changing_quota(namespace, name):
+                self.cache.apply(event, now)
         else:
             with self._changing(event.key, now):
                 self.cache.apply(event, now)
@@ -193,13 +201,14 @@ class State:
         differs = sizing.workload != self.cache.stored[key].binding.interpreted
         self._changes.sized[key] = differs or self._changes.sized.get(key, False)
         with self._changing(key, now, always=True):
-            self.cache.set_interpreted(key, sizing.workload)
+            self.cache.set_resource(key, sizing.workload, sizing.labels)
 
     def _give(self, event: ObjectsGiven, now: float) -> None:
         for cluster in event.clusters:
-            self.cache.put_cluster(cluster)
+            self._note_cluster(self.cache.put_cluster(cluster, generation=cluster.taints))
         for quota in event.quotas:
-            self.cache.put_quota(quota)
+            with self._changing_quota(quota.namespace, quota.name):
+                self.cache.put_quota(quota)
         for manifest in event.others:
             self.cache.others.add(manifest)
         for stored in event.bindings:
@@ -207,10 +216,16 @@ class State:
                 self.cache.put_binding(stored, now)
         self._changes.to_decide += event.to_decide
 
-    def _apply_quota(self, event: ObjectChanged, now: float) -> None:
-        namespace, _, name = event.key.partition("/")
+    def _note_cluster(self, change: ClusterChange | None) -> None:
+        if change and change.may_change_eligibility:
+            self._changes.clusters.append(change)
+        if change and change.gained_room:
+            self._changes.room_gained.add(change.name)
+
+    @contextlib.contextmanager
+    def _changing_quota(self, namespace: str, name: str) -> Iterator[None]:
         old = self.cache.quotas.get(namespace, {}).get(name)
-        self.cache.apply(event, now)
+        yield
         new = self.cache.quotas.get(namespace, {}).get(name)
         if old and (new is None or new.is_roomier_than(old)):
             self._changes.quota_freed.add(namespace)

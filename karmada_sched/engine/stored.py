@@ -10,7 +10,7 @@ from karmada_sched.errors import InputError
 from karmada_sched.model.binding import Binding, ObjectReference
 from karmada_sched.model.fields import Fields, Manifest
 
-_CLAIM_LABELS = (
+CLAIM_LABELS = (
     "propagationpolicy.karmada.io/permanent-id",
     "clusterpropagationpolicy.karmada.io/permanent-id",
     "binding.karmada.io/managed-by",
@@ -61,7 +61,7 @@ class StoredBinding:
             version=metadata.text("resourceVersion"),
             generation=metadata.integer("generation", 0),
             observed_generation=status.integer("schedulerObservedGeneration", 0),
-            claimed=any(labels.text(label) for label in _CLAIM_LABELS),
+            claimed=any(labels.text(label) for label in CLAIM_LABELS),
             deleting=manifest.deleting,
             reason=condition.text("reason"),
             failed=condition.text("status") == "False",

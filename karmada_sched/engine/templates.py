@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import attrs
 
@@ -24,7 +24,7 @@ from karmada_sched.errors import InputError, PluginError
 from karmada_sched.manifests.detector import interpret
 from karmada_sched.manifests.unsized import asks_for_resources
 from karmada_sched.model.binding import Binding
-from karmada_sched.model.fields import Fields, Manifest
+from karmada_sched.model.fields import EMPTY, Fields, Manifest
 from karmada_sched.model.objects import ObjectStore, Read, noting_reads
 from karmada_sched.model.workload import Workload
 from karmada_sched.pipeline.pipeline import Pipeline
@@ -42,6 +42,7 @@ class Sizing:
     warnings: tuple[str, ...] = ()
     fault: PluginError | None = None
     objects_read: frozenset[Read] = frozenset()
+    labels: Mapping[str, str] = EMPTY
 
 
 @attrs.define(eq=False)
@@ -67,7 +68,7 @@ class Templates:
 
     def ask(self, binding: Binding, urgency: Urgency, now: float) -> Sizing | None:
         """What is known of the binding's present resource; ``None`` while that is being read."""
-        if not self._is_on or not _may_have_pods(binding):
+        if not self._is_on or not may_have_pods(binding):
             return Sizing()
         template, version = self._known.get(binding.key), _version(binding)
         if template is None or template.version != version:
@@ -86,7 +87,7 @@ class Templates:
     def is_pending(self, binding: Binding) -> bool:
         """Whether its resource is yet to be read for the first time."""
         template = self._known.get(binding.key)
-        return self._is_on and _may_have_pods(binding) and not (template and template.sizing)
+        return self._is_on and may_have_pods(binding) and not (template and template.sizing)
 
     def take(self, event: TemplateRead, binding: Binding | None, now: float) -> Sizing | None:
         """Take in a read that has ended. Gives its outcome, unless nobody wants it any more."""
@@ -153,8 +154,8 @@ class Templates:
         else:
             if workload == Workload() and (binding.demand or asks_for_resources(resource)):
                 self._say_once(binding, "is not sized", "no interpreter counts its pods")
-        has_pods = workload.demand("") is not None
-        return Sizing(workload if has_pods else None, tuple(run.warnings), None, frozenset(reads))
+        sizes = workload if workload.demand("") else None
+        return Sizing(sizes, tuple(run.warnings), None, frozenset(reads), manifest.labels)
 
     def _say_once(self, binding: Binding, what: str, why: str) -> None:
         resource = binding.resource
@@ -169,7 +170,7 @@ class Templates:
             )
 
 
-def _may_have_pods(binding: Binding) -> bool:
+def may_have_pods(binding: Binding) -> bool:
     """Of Kubernetes' own kinds, Karmada sizes all that are placed by their size."""
     return not _is_built_in(binding) or binding.demand is not None
 

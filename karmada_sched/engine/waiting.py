@@ -20,10 +20,10 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from karmada_sched.engine.bounds import Bounds, asks_members, has_users_estimators
 from karmada_sched.engine.state import State, has_grown
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.errors import PluginError
-from karmada_sched.framework.chains import is_default
 from karmada_sched.framework.profile import Run
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
@@ -76,22 +76,22 @@ class Lookout:
         self._pipeline, self._state = pipeline, state
         self._gained_at: dict[str, int] = {}
         self._gauge: tuple[tuple[int, int], _Gauge] | None = None
-        self._with_unseen_estimators = {
-            profile
-            for profile in pipeline.registry.profiles.values()
-            if not all(is_default("estimator", name) for name in profile.chains["estimator"])
-        }
+        profiles = pipeline.registry.profiles.values()
+        self._with_unseen_estimators = set(filter(has_users_estimators, profiles))
+        self._asking_members = set(filter(asks_members, profiles))
+        self._gained_since: dict[int, list[str]] = {}
 
     def note_gain(self, clusters: Collection[str]) -> None:
         """These clusters may have more room than before."""
         if clusters:
             self.gains += 1
             self._gained_at.update(dict.fromkeys(clusters, self.gains))
+            self._gained_since.clear()
 
     def forget_estimates(self) -> None:
         """Have all that follows see a state at least as new as the present one."""
         if self._gauge:
-            self._gauge[1].estimates.clear()
+            self._gauge[1].forget()
 
     def bounds_allow(self, stored: StoredBinding, wait: Wait) -> bool:
         """Whether the room gained might be enough. It asks no estimator."""
@@ -129,12 +129,16 @@ class Lookout:
         sees_all = not self._with_unseen_estimators and not self._state.members
         if not shortages or (wait.looked_at == self.gains and (sees_all or not contested)):
             return False
+        if self._has_gained_nothing(stored, wait, contested):
+            wait.looked_at = self.gains
+            return False
         gauge = self._gauge_for(stored)
         run = self._pipeline.run_for(stored.binding.scheduler_name, gauge.world.objects)
         for shortage, latest in zip(shortages, wait.latest, strict=True):
             if (view := gauge.view(shortage.clusters)) is None:
                 return True
-            unseen = view.has_member | (run.profile in self._with_unseen_estimators)
+            unseen = view.has_member & (run.profile in self._asking_members)
+            unseen |= run.profile in self._with_unseen_estimators
             stale = view.gained_at > wait.looked_at
             if contested and unseen.any():
                 rows = view.clusters.named(contested)
@@ -152,9 +156,25 @@ class Lookout:
         wait.looked_at = self.gains
         return False
 
+    def _has_gained_nothing(
+        self, stored: StoredBinding, wait: Wait, contested: Collection[str]
+    ) -> bool:
+        if (gained := self._gained_since.get(wait.looked_at)) is None:
+            gained = [name for name, at in self._gained_at.items() if at > wait.looked_at]
+            self._gained_since[wait.looked_at] = gained
+        bounds = self._shared_gauge().bounds_for(stored.binding.scheduler_name)
+        return all(
+            bounds.show_no_gain(shortage, cluster)
+            for shortage in wait.obstacle.shortages
+            for cluster in (*gained, *contested)
+        )
+
     def _gauge_for(self, stored: StoredBinding) -> _Gauge:
         if has_grown(stored.binding):  # it has a world of its own
             return _Gauge(self._pipeline, self._state.question(stored)[1], self._gained_at)
+        return self._shared_gauge()
+
+    def _shared_gauge(self) -> _Gauge:
         moment = (self._state.version, self.gains)
         if self._gauge is None or self._gauge[0] != moment:
             self._gauge = moment, _Gauge(self._pipeline, self._state.world, self._gained_at)
@@ -183,8 +203,21 @@ class _Gauge:
         self._pipeline, self.world, self._gained_at = pipeline, world, gained_at
         self._views: dict[Sequence[str], _View | None] = {}
         self._free: dict[tuple[str, ClusterColumns], IntArray] = {}
-        self.estimates: dict[Hashable, IntArray] = {}
+        self._bounds: dict[str, Bounds] = {}
+        self._estimates: dict[Hashable, IntArray] = {}
         """-1 where a cluster has not been asked."""
+
+    def forget(self) -> None:
+        """Members and estimators may have changed, though the world has not."""
+        self._estimates.clear()
+        self._bounds.clear()
+
+    def bounds_for(self, scheduler_name: str) -> Bounds:
+        """The quickest measure."""
+        if scheduler_name not in self._bounds:
+            profile = self._pipeline.run_for(scheduler_name, self.world.objects).profile
+            self._bounds[scheduler_name] = Bounds(profile, self.world)
+        return self._bounds[scheduler_name]
 
     def view(self, names: tuple[str, ...]) -> _View | None:
         """``None`` if one of them is gone."""
@@ -215,9 +248,9 @@ class _Gauge:
     def estimate(self, run: Run, demand: Demand, view: _View, rows: BoolArray) -> IntArray:
         """The estimator chain's counts for some of the clusters, growth included."""
         key = (run.profile, demand, view.clusters)
-        if key not in self.estimates:
-            self.estimates[key] = np.full(len(view.clusters), -1)
-        counts, world = self.estimates[key], self.world
+        if key not in self._estimates:
+            self._estimates[key] = np.full(len(view.clusters), -1)
+        counts, world = self._estimates[key], self.world
         if (unknown := rows & (counts < 0)).any():
             clusters = view.clusters.take(unknown)
             found = self._pipeline.ask(

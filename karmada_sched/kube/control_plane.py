@@ -18,6 +18,7 @@ _WATCHED_PATHS = (
     "spec",
     "status",
 )
+_BINDINGS = (resources.BINDINGS, resources.CLUSTER_BINDINGS)
 _BESIDE_CLUSTERS = (
     resources.POLICIES,
     resources.CLUSTER_POLICIES,
@@ -27,14 +28,20 @@ _BESIDE_CLUSTERS = (
 
 
 def read_control_plane(
-    kubeconfig: str, warn: Warn, declared: Iterable[ObjectKind], *, clusters_only: bool
+    kubeconfig: str,
+    warn: Warn,
+    declared: Iterable[ObjectKind],
+    *,
+    clusters_only: bool,
+    with_bindings: bool = False,
 ) -> Iterator[Manifest]:
     """Its Clusters, policies, quotas and priority classes, and the kinds that plugins declare.
 
-    Only the Clusters must be readable.
+    Only the Clusters and the bindings must be readable.
     """
     api = Api(Access(kubeconfig))
-    known = (resources.CLUSTERS, *(() if clusters_only else _BESIDE_CLUSTERS))
+    required = (resources.CLUSTERS, *(_BINDINGS if with_bindings else ()))
+    known = (*required, *(() if clusters_only else _BESIDE_CLUSTERS))
     overrides = (resources.OVERRIDES, resources.CLUSTER_OVERRIDES)
     for collection in (
         *(Collection(api, each) for each in (*known, *overrides)),
@@ -45,7 +52,7 @@ def read_control_plane(
             yield from (Manifest(each.raw, kubeconfig, warn) for each in collection)
         except ApiError as error:
             problem = f"{kubeconfig}: cannot list {resource.plural or resource.kind}: {error}"
-            if resource is resources.CLUSTERS or not (error.is_forbidden or error.is_not_found):
+            if resource in required or not (error.is_forbidden or error.is_not_found):
                 raise InputError(problem) from None
             if error.is_forbidden or resource in known:
                 warn(problem)

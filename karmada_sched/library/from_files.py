@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.effects import Decided, Write
-from karmada_sched.engine.engine import Duties, Engine
+from karmada_sched.engine.engine import Engine
 from karmada_sched.engine.events import ObjectsGiven, WriteEnded
 from karmada_sched.member.interface import Member
 from karmada_sched.pipeline.decision import Decision

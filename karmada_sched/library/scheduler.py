@@ -1,9 +1,10 @@
-"""`Scheduler`, and the two functions that use one for a single call."""
+"""`Scheduler`, and the functions that use one for a single call."""
 
 from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -14,22 +15,21 @@ import attrs
 from karmada_sched.engine.events import ObjectsGiven
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.errors import ConfigError, InputError, PluginError, brief, suggest
-from karmada_sched.framework.chains import NODE_LEVEL_HOOKS
 from karmada_sched.framework.gates import Gates
-from karmada_sched.framework.profile import Run
+from karmada_sched.framework.profile import Profile, Run
 from karmada_sched.framework.registry import PluginInfo, Registry
 from karmada_sched.library.from_files import decide_once
+from karmada_sched.library.inputs import InputReader, Inputs
 from karmada_sched.library.members import MemberSettings, OpenMembers
+from karmada_sched.library.scenes import default_rules, scene_of
 from karmada_sched.library.sources import (
     Source,
-    flatten,
     read_configuration,
     read_scheduler_configurations,
 )
 from karmada_sched.live.estimators import EstimatorLookup
 from karmada_sched.live.members import MemberDirectory
-from karmada_sched.manifests.detector import Detector, Subject
-from karmada_sched.manifests.inventory import Inventory
+from karmada_sched.manifests.detector import Subject
 from karmada_sched.manifests.member_dump import collector_paused
 from karmada_sched.manifests.reader import Progress, Reader
 from karmada_sched.manifests.unsized import NotSized
@@ -37,14 +37,23 @@ from karmada_sched.member.interface import Member
 from karmada_sched.member.reservations import Reservations
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
-from karmada_sched.model.fields import Warn
-from karmada_sched.model.objects import Objects, ObjectStore
+from karmada_sched.model.fields import Warn, ignore
 from karmada_sched.model.workload import Demand
-from karmada_sched.pipeline.decision import Decision, faulty_decision, obstacle_of
+from karmada_sched.pipeline.decision import (
+    Decision,
+    faulty_decision,
+    obstacle_of,
+    raise_if_bad_input,
+)
 from karmada_sched.pipeline.estimates import ClusterEstimate, Estimates
 from karmada_sched.pipeline.estimators import estimate_capacity
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.rpc.endpoint import Endpoint
+from karmada_sched.simulation.capacity import ClusterCapacity, capacity_after
+from karmada_sched.simulation.plan import Plan, make_plan
+from karmada_sched.simulation.results import Simulation
+from karmada_sched.simulation.scene import Scene
+from karmada_sched.simulation.simulate import simulate_scene
 
 _log = logging.getLogger("karmada_sched")
 _SECONDS_FOR_SLOW_MEMBERS = 8.0
@@ -72,7 +81,8 @@ class Scheduler:
     :param keep_empty: Keep selected clusters that get no replica.
     :param on_warning: Gets each warning about the input. By default they are logged.
     :param on_progress: Gets a file's name, the bytes read and its size, during long reads.
-        With `all_members` it also gets ``members``, how many are read, and how many there are.
+        With `all_members` it also gets ``members``, how many are read, and how many there are;
+        `plan` and `simulate` name their steps in the same way.
     :param on_not_sized: Gets each workload whose pods the result does not allow for. It draws a
         warning too.
     :raises ConfigError: If the configuration or a plugin is wrong.
@@ -99,12 +109,15 @@ class Scheduler:
     ) -> None:
         self._warn = on_warning or (lambda warning: _log.warning("%s", warning))
         self._on_not_sized = on_not_sized
+        self._on_progress = on_progress or (lambda *_: None)
+        self._latest: Inputs | None = None
+        self._rules: Registry | None = None
         self._reader = Reader(self._warn, on_progress)
         self._kubeconfig = os.fspath(kubeconfig or "")
         follows_all = all_members or bool(member_selector)
         if follows_all and not self._kubeconfig:
             raise ConfigError("to read all members, give the control plane with --kubeconfig")
-        configuration = read_configuration(config)
+        self._configuration = configuration = read_configuration(config)
         estimators = Endpoint(()).for_clusters(configuration.estimators)
         schedulers = read_scheduler_configurations(configuration)
         self._registry = Registry(
@@ -136,6 +149,9 @@ class Scheduler:
             )
             exits.callback(self._directory.close)
             self._exits = exits.pop_all()
+        self._inputs = InputReader(
+            self._pipeline, self._reader, self._kubeconfig, self._directory, self._stand_ins
+        )
 
     def schedule(self, *sources: Source, only: str | None = None) -> list[Decision]:
         """Place every binding, and every resource that a policy selects.
@@ -146,7 +162,8 @@ class Scheduler:
         :param only: Schedule just the binding with this name or ``namespace/name``.
         :raises InputError: If an object cannot be read.
         """
-        clusters, subjects, inventory, _ = self._load(sources, need_policy=True)
+        self._latest = inputs = self._inputs.read(sources, need_policy=True)
+        clusters, subjects, inventory = inputs.clusters, inputs.subjects, inputs.inventory
         chosen = {s.binding.key: s for s in (subjects if only is None else _named(only, subjects))}
         self._report_not_sized(chosen.values())
         pending, failed = [], []
@@ -167,7 +184,7 @@ class Scheduler:
         )
         decisions = []
         for decision in decide_once(self._pipeline, self._members, given):
-            _raise_if_bad_input(obstacle_of(decision).fault)
+            raise_if_bad_input(obstacle_of(decision).fault)
             decisions.append(decision)
         return [
             attrs.evolve(each, warnings=(*chosen[each.binding.key].warnings, *each.warnings))
@@ -182,7 +199,8 @@ class Scheduler:
         :raises InputError: If an object cannot be read.
         :raises PluginError: If a plugin other than an estimator is at fault.
         """
-        clusters, subjects, _, objects = self._load(sources, need_policy=False)
+        self._latest = inputs = self._inputs.read(sources, need_policy=False)
+        clusters, subjects, objects = inputs.clusters, inputs.subjects, inputs.objects
         self._report_not_sized(subjects)
         found = []
         for subject in subjects:
@@ -200,6 +218,45 @@ class Scheduler:
         if not found:
             self._warn("nothing is estimated: no object of the input is known to have pods")
         return found
+
+    def plan(
+        self, *sources: Source, without: Iterable[str] = (), each_cluster: bool = False
+    ) -> Plan:
+        """Say what a change will do.
+
+        The present is the bindings of `sources` and of the control plane. The policies and
+        workloads of `sources` are the change.
+
+        :param without: Clusters that are lost.
+        :param each_cluster: After the change, also try the loss of each cluster.
+        :raises InputError: If an object cannot be read.
+        """
+        lost = list(dict.fromkeys([without] if isinstance(without, str) else without))
+        scene = self._scene(self._inputs.read_with_the_present(sources))
+        return make_plan(
+            self._pipeline, scene, lost, each_cluster=each_cluster, on_progress=self._on_progress
+        )
+
+    def simulate(self, *sources: Source, until: float | None = None) -> Simulation:
+        """Play the workloads' arrivals and the clusters' outages on a virtual clock.
+
+        :param until: After how many seconds to stop, if anything is still to happen by then.
+        :raises InputError: If an object cannot be read.
+        """
+        if until is not None and not until >= 0:
+            raise InputError(f"until must be a number of seconds, not {until}")
+        scene = self._scene(self._inputs.read_with_the_present(sources))
+        pipeline = attrs.evolve(self._pipeline, results_are_kept=False)
+        end = math.inf if until is None else until
+        return simulate_scene(pipeline, scene, end, self._on_progress)
+
+    def capacity(self, decisions: Iterable[Decision] = ()) -> tuple[ClusterCapacity, ...]:
+        """The clusters of the latest `schedule` or `estimate`, before and after `decisions`."""
+        if self._latest is None:
+            return ()
+        inputs = attrs.evolve(self._latest, subjects=[])
+        scene = scene_of(inputs, self._pipeline, self._members, self._member_rules, ignore)
+        return capacity_after(scene.new_fleet(), decisions)
 
     def describe_plugins(self) -> list[PluginInfo]:
         """Every known plugin, with the chains that it implements and where it is enabled."""
@@ -247,50 +304,18 @@ class Scheduler:
         try:
             return estimate_capacity(run, demand, clusters, self._members, Reservations())
         except PluginError as error:
-            _raise_if_bad_input(error)
+            raise_if_bad_input(error)
             raise
 
-    def _load(
-        self, sources: Source, *, need_policy: bool
-    ) -> tuple[ClusterColumns, list[Subject], Inventory, Objects]:
-        inventory = Inventory.of(self._reader.read(flatten(sources)))
-        declared = self._registry.control_plane_kinds
-        if self._kubeconfig:
-            from karmada_sched.kube.control_plane import read_control_plane
+    def _scene(self, inputs: Inputs) -> Scene:
+        self._report_not_sized(inputs.subjects)
+        return scene_of(inputs, self._pipeline, self._members, self._member_rules, self._warn)
 
-            live = read_control_plane(
-                self._kubeconfig, self._warn, declared, clusters_only=not need_policy
-            )
-            inventory.fall_back_on(Inventory.of(live))
-        clusters = {cluster.name: cluster for cluster in inventory.clusters}
-        for name in self._stand_ins:
-            if clusters and name not in clusters:
-                self._warn(
-                    f"member {name} has no Cluster object, so it stands for one more cluster"
-                )
-        if not clusters:
-            clusters = {name: Cluster(name) for name in self._members.keys() - self._stand_ins}
-        if not clusters and not self._members:
-            raise InputError("there is no cluster: give Cluster objects, or members with --member")
-        if not inventory.subjects:
-            raise InputError("there is no workload or binding in the input")
-        self._directory.refresh()
-        for cluster in clusters.values():
-            self._directory.set_cluster(cluster.name, cluster)
-        store = ObjectStore(declared)
-        for manifest in inventory.others:
-            store.add(manifest)
-        run_for = partial(self._pipeline.run_for, objects=store.snapshot())
-        preemption = "PropagationPolicyPreemption" in self._registry.gates
-        detector = Detector(inventory, run_for, preemption, store.kinds)
-        columns = ClusterColumns((self._stand_ins | clusters).values())
-        return columns, detector.subjects(need_policy=need_policy), inventory, store.snapshot()
-
-
-def _raise_if_bad_input(fault: PluginError | None) -> None:
-    """Node-level plugins read the user's templates and dumps. A server just fails the decision."""
-    if fault and fault.hook in NODE_LEVEL_HOOKS and isinstance(fault.__cause__, InputError):
-        raise fault.__cause__ from None
+    def _member_rules(self) -> Profile:
+        if self._rules is None:
+            self._rules = default_rules(self._configuration)
+            self._exits.callback(self._rules.close)
+        return self._rules.default_profile
 
 
 def _named(name: str, subjects: list[Subject]) -> list[Subject]:
@@ -314,3 +339,17 @@ def estimate(*sources: Source, **options: Any) -> list[ClusterEstimate]:
     """`Scheduler.estimate` in one call. `options` are those of `Scheduler`."""
     with Scheduler(**options) as scheduler:
         return scheduler.estimate(*sources)
+
+
+def plan(
+    *sources: Source, without: Iterable[str] = (), each_cluster: bool = False, **options: Any
+) -> Plan:
+    """`Scheduler.plan` in one call. `options` are those of `Scheduler`."""
+    with Scheduler(**options) as scheduler:
+        return scheduler.plan(*sources, without=without, each_cluster=each_cluster)
+
+
+def simulate(*sources: Source, until: float | None = None, **options: Any) -> Simulation:
+    """`Scheduler.simulate` in one call. `options` are those of `Scheduler`."""
+    with Scheduler(**options) as scheduler:
+        return scheduler.simulate(*sources, until=until)

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from karmada_sched.engine.effects import ReadTemplate
 from karmada_sched.engine.events import TemplateRead
+from karmada_sched.engine.templates import may_have_pods
 from karmada_sched.errors import describe
 from karmada_sched.kube.api import Api, ApiError
 from karmada_sched.kube.discovery import find_resource
+from karmada_sched.kube.kubeconfig import Access
 from karmada_sched.kube.resources import Resource
-from karmada_sched.model.binding import ObjectReference
-from karmada_sched.model.fields import Manifest
+from karmada_sched.manifests.reader import Progress
+from karmada_sched.model.binding import Binding, ObjectReference
+from karmada_sched.model.fields import Manifest, Warn
 from karmada_sched.model.projection import Sharing
 
 _SECONDS_FOR_A_READ = 5.0
+_READS_AT_ONCE = 8
 _TRIES, _SECONDS_BETWEEN_TRIES = 3, 0.3
 _SECONDS_TO_REMEMBER_A_REFUSAL = 30.0
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -64,3 +70,26 @@ class TemplateReader:
         raw["metadata"].pop("managedFields", None)
         raw["metadata"].get("annotations", {}).pop(_LAST_APPLIED, None)
         return raw | {"spec": self._sharing.share(raw.get("spec"))}
+
+
+def read_templates(
+    kubeconfig: str, bindings: Sequence[Binding], warn: Warn, on_progress: Progress | None
+) -> dict[str, Manifest]:
+    """The resources of those bindings that may have pods, by the bindings' keys."""
+    reader, found = TemplateReader(Api(Access(kubeconfig))), {}
+    reads = [ReadTemplate(each.key, each.resource) for each in bindings if may_have_pods(each)]
+    unread: set[str] = set()
+    with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+        for done, event in enumerate(pool.map(reader.perform, reads)):
+            resource = event.read.resource
+            if on_progress:
+                on_progress("workloads", done, len(reads))
+            if event.manifest:
+                found[event.read.key] = event.manifest
+            elif resource.kind not in unread:
+                unread.add(resource.kind)
+                warn(
+                    f"{resource.kind} {resource} cannot be read, so its binding's own sizes are "
+                    f"used, as for others of that kind that cannot: {event.problem}"
+                )
+    return found

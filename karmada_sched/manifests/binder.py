@@ -12,6 +12,11 @@ from karmada_sched.model.fields import Fields, Json, Manifest
 from karmada_sched.model.workload import Workload, without_empty
 
 _COPIED = ("propagateDeps", "preserveResourcesOnDeletion")
+_FROM_POLICY = (
+    *_COPIED,
+    *("placement", "schedulerName", "conflictResolution", "failover", "suspension"),
+    *("schedulePriority", "workloadAffinityGroups"),
+)
 _CLAIM_PREFIXES = ("propagationpolicy.karmada.io/", "clusterpropagationpolicy.karmada.io/")
 _KEPT_ON_UPDATE = ("clusters", "gracefulEvictionTasks", "requiredBy", "rescheduleTriggeredAt")
 
@@ -55,6 +60,29 @@ def build_binding(
     built = {"apiVersion": BINDING_API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
     # No warnings: the resource and the policy have had theirs.
     return Manifest(built | without_empty(status=existing.get("status")), manifest.source)
+
+
+def with_policy(
+    binding: Manifest,
+    policy: Policy,
+    labels: Mapping[str, str] | None,
+    priorities: Mapping[str, int],
+) -> Manifest:
+    """A binding under a new or changed policy. What cannot be worked out stays as it is.
+
+    :param labels: Those of its resource, if they are known.
+    """
+    old, rules = binding.child("spec"), policy.manifest.child("spec")
+    kept = set() if labels is not None else {"workloadAffinityGroups"}
+    if rules.child("schedulePriority").text("priorityClassName") not in ("", *priorities):
+        kept.add("schedulePriority")
+        rules = Fields({**rules.raw, "schedulePriority": None})
+    spec = {key: value for key, value in old.raw.items() if key in kept or key not in _FROM_POLICY}
+    spec = _from_policy(rules, labels or {}, priorities) | spec
+    if old.child("suspension").flag("scheduling"):
+        spec["suspension"] = spec.get("suspension", {}) | {"scheduling": True}
+    metadata = {**binding.child("metadata").raw, **_claimed(binding.child("metadata"), policy)}
+    return Manifest({**binding.raw, "metadata": metadata, "spec": spec})
 
 
 def _claimed(metadata: Fields, policy: Policy) -> dict[str, Any]:

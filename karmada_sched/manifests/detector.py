@@ -35,6 +35,8 @@ class Subject:
     stored: Binding | None = None
     """The binding that was given, if its resource was given too and has updated it."""
     not_sized: NotSized | None = None
+    source: Manifest = attrs.field(kw_only=True)
+    """Its resource if that was given, and else the binding itself."""
 
 
 @attrs.frozen
@@ -78,7 +80,7 @@ class Detector:
         )
         if not_sized:
             manifest.warn("", f"is not sized: {not_sized.reason}")
-        return Subject(binding, not_sized=not_sized)
+        return Subject(binding, not_sized=not_sized, source=manifest)
 
     def _detect(
         self,
@@ -120,14 +122,14 @@ class Detector:
         old = existing.raw if existing else EMPTY
         built = build_binding(manifest, resource, workload, policy, old, self.inventory.priorities)
         stored = Binding.read(existing) if existing else None
-        binding = Binding.read(built, workload)
+        binding = attrs.evolve(Binding.read(built, workload), labels=manifest.labels)
         if not existing and not resource.uid:  # a stored one would have a uid, at random
             binding = attrs.evolve(
                 binding, tie_breaker=str(uuid.uuid5(uuid.NAMESPACE_URL, ascii(binding.key)))
             )
         if not_sized:
             manifest.warn("", f"is not sized: {not_sized.reason}")
-        return Subject(binding, tuple(run.warnings), fault, stored, not_sized)
+        return Subject(binding, tuple(run.warnings), fault, stored, not_sized, source=manifest)
 
     def _why_not_sized(
         self,

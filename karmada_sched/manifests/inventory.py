@@ -74,6 +74,15 @@ class Inventory:
         }
         self.quotas = list((stored | given).values())
 
+    def add_bindings_of(self, other: Inventory) -> None:
+        """Put those that have no namesake here first: they are older."""
+        own = {str(reference) for reference, each in self.subjects if is_binding(each)}
+        self.subjects[:0] = (
+            (reference, each)
+            for reference, each in other.subjects
+            if is_binding(each) and str(reference) not in own
+        )
+
     def _add(self, reference: ObjectReference, manifest: Manifest) -> None:
         kind, group = manifest.kind, manifest.group
         self.others.append(manifest)

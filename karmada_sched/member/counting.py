@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -15,9 +15,9 @@ from karmada_sched.member.node_columns import NodeColumns
 from karmada_sched.member.packing import Packing
 from karmada_sched.member.reserved import Placed
 from karmada_sched.member.survey import survey
+from karmada_sched.member.table import MemberSnapshot
 from karmada_sched.model.answers import Estimate, MemberCap
 from karmada_sched.model.quantity import INT32_MAX
-from karmada_sched.model.resource_quota import ResourceQuota
 from karmada_sched.model.workload import Demand
 
 # Constraints need pods placed one at a time, so counting stops at a figure beyond any real need.
@@ -64,15 +64,15 @@ def capped(
     demand: Demand,
     on_nodes: Estimate | None,
     placed: Placed,
-    quotas: Sequence[ResourceQuota],
+    snapshot: MemberSnapshot,
 ) -> Estimate | None:
     """The count on the nodes, or the member's lowest cap if that is less."""
     answers = run.ask_all(
         "cap_member",
         _check_cap,
         demand=demand,
-        quotas=quotas,
-        reserved=placed.admitted,
+        quotas=snapshot.quotas.get(demand.namespace, ()),
+        reserved=[*snapshot.simulated, *placed.admitted],
         nodes=placed.nodes,
     )
     if not answers:

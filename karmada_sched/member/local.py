@@ -171,8 +171,7 @@ class LocalMember:
         nodes = snapshot.nodes_for(_priority(admitted)) if snapshot.nominated else snapshot.nodes
         placed = self.reserved.place(run, nodes, objects, reserved)
         on_nodes = count_on_nodes(here, admitted, placed.nodes)
-        quotas = snapshot.quotas.get(demand.namespace, ())
-        estimate = capped(here, admitted, on_nodes, placed, quotas)
+        estimate = capped(here, admitted, on_nodes, placed, snapshot)
         if estimate and admitted is not demand:
             resolved = demand.constraints - admitted.constraints
             return attrs.evolve(estimate, modelled=estimate.modelled | resolved)

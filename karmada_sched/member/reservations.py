@@ -108,3 +108,12 @@ class ReservationIndex(Reservations):
             totals[cluster] = totals.get(cluster, 0) + sign * value
             if not totals[cluster]:
                 del totals[cluster]
+
+
+def with_changes(
+    reservations: Reservations, changes: Iterable[tuple[Hashable, str, Reservation | None]]
+) -> ReservationIndex:
+    """`ReservationIndex.as_if` for any reservations."""
+    index = ReservationIndex()
+    vars(index).update(vars(reservations))
+    return index.as_if(changes)

@@ -117,11 +117,16 @@ def _pack(run: Run, demand: Demand, count: int, nodes: NodeColumns) -> tuple[lis
     return spots, packing.count, bool(problem.constraints or demand.constraints)
 
 
+def reserved_name(component: Component) -> str:
+    """What the pods of a component are called until they exist."""
+    return f"(reserved for {component.name})"
+
+
 def _reserved_pod(namespace: str, component: Component) -> Pod:
     request = component.request
     return Pod(
         namespace,
-        f"(reserved for {component.name})",
+        reserved_name(component),
         "",
         {**request.resources, PODS: 1},
         {name: value for name, value in SCORING_DEFAULTS.items() if name not in request.resources},

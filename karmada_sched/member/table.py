@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import attrs
 
+from karmada_sched.member.departures import pods_by_size
 from karmada_sched.member.load import Load
 from karmada_sched.member.node_columns import Layout, NodeColumns
 from karmada_sched.member.own_pods import PodsByLabel
@@ -17,9 +18,9 @@ from karmada_sched.model.lazy import lazy
 from karmada_sched.model.node import Node
 from karmada_sched.model.objects import ObjectStore
 from karmada_sched.model.pod import Pod, WaitingPod
-from karmada_sched.model.quantity import Quantity
+from karmada_sched.model.reservation import Departure, Reservation
 from karmada_sched.model.resource_quota import ResourceQuota
-from karmada_sched.model.resources import CPU
+from karmada_sched.model.resources import of_amounts
 from karmada_sched.model.selectors import LabelSelector
 
 
@@ -32,6 +33,8 @@ class MemberSnapshot:
     """By namespace."""
     nominated: tuple[tuple[int, Pod], ...] = ()
     """The pods for which kube-scheduler is making room, each with its priority."""
+    simulated: tuple[Reservation, ...] = ()
+    """What a simulation has put on `nodes`, which the quotas do not show as used."""
 
     @lazy
     def _with_nominated(self) -> ColumnCache:
@@ -50,12 +53,10 @@ class MemberSnapshot:
 
     def summary(self) -> ResourceSummary:
         """The totals that Karmada would report for it."""
-        allocatable, allocated = {}, {}
-        for name in self.nodes.resources:
-            unit = Quantity.parse("1m" if name == CPU else "1")
-            allocatable[name] = unit * sum(self.nodes.allocatable(name).tolist())
-            allocated[name] = unit * sum(self.nodes.requested(name).tolist())
-        return ResourceSummary(allocatable, allocated)
+        nodes = self.nodes
+        allocatable = {name: sum(nodes.allocatable(name).tolist()) for name in nodes.resources}
+        allocated = {name: sum(nodes.requested(name).tolist()) for name in nodes.resources}
+        return ResourceSummary(of_amounts(allocatable), of_amounts(allocated))
 
 
 class MemberTable:
@@ -78,9 +79,24 @@ class MemberTable:
         self._quotas: dict[str, ResourceQuota] = {}
         self._waiting: set[str] = set()
         self._nominated: dict[str, tuple[int, Pod]] = {}
+        self._simulated: dict[str, Reservation] = {}
         self._nodes_changed = self._quotas_changed = self._nominated_changed = False
         self._changed_loads: set[str] = set()
         self._snapshot = MemberSnapshot(NodeColumns(Layout(()), []), {})
+
+    def copy(self) -> MemberTable:
+        """A table that starts as this one is, and then changes on its own."""
+        twin = MemberTable(objects=self.objects.copy())
+        snapshot = self.snapshot()
+        with self._lock:
+            twin._nodes, twin._loads = dict(self._nodes), dict(self._loads)
+            twin._pods.update(self._pods)
+            twin._pods_on = {name: dict(pods) for name, pods in self._pods_on.items()}
+            twin._quotas, twin._simulated = dict(self._quotas), dict(self._simulated)
+            twin._waiting, twin._nominated = set(self._waiting), dict(self._nominated)
+            twin._snapshot, twin._changed_loads = snapshot, set(self._changed_loads)
+            twin._nodes_changed = self._nodes_changed
+        return twin
 
     def set_node(self, key: str, node: Node | None) -> Node | None:
         """Store a node, or with ``None`` remove it. Returns what was there."""
@@ -121,6 +137,20 @@ class MemberTable:
             and any(each is pod for each in nodes.pods_on(row))
         ]
 
+    def pods_of(self, departure: Departure) -> list[Pod]:
+        """The pods that would go."""
+        with self._lock:
+            if departure.selector:
+                return self._pods_by_label.selected(departure.pods.namespace, departure.selector)
+            return pods_by_size(self._pods.values(), departure.pods)
+
+    def set_simulated(self, key: str, running: Reservation | None) -> None:
+        """Say what the simulated pods of one workload are, along with a change of those pods."""
+        with self._lock:
+            self._simulated.pop(key, None)
+            if running:
+                self._simulated[key] = running
+
     def set_waiting(self, key: str, pod: WaitingPod | None) -> None:
         """Note a pod that has no node, or with ``None`` that it is no such pod."""
         if pod is None and key not in self._waiting:
@@ -154,7 +184,8 @@ class MemberTable:
             others_changed = self._quotas_changed or self._nominated_changed
             if self._nodes_changed or self._changed_loads or others_changed:
                 nodes, quotas = self._current_nodes(), self._current_quotas()
-                self._snapshot = MemberSnapshot(nodes, quotas, tuple(self._nominated.values()))
+                nominated, simulated = self._nominated.values(), self._simulated.values()
+                self._snapshot = MemberSnapshot(nodes, quotas, tuple(nominated), tuple(simulated))
                 self._nodes_changed = self._quotas_changed = self._nominated_changed = False
                 self._changed_loads.clear()
             return self._snapshot

@@ -187,9 +187,9 @@ class _Counts(NamedTuple):
             honours_reservations=True,
             total=self.totals[position] if self.totals else None,
         )
-        if quotas := member.snapshot.quotas.get(demand.namespace):
+        if demand.namespace in member.snapshot.quotas:
             run = run.reading(MemberObjects(member.objects, run.objects))
-            return capped(run, demand, estimate, member.placed, quotas)
+            return capped(run, demand, estimate, member.placed, member.snapshot)
         return estimate
 
 

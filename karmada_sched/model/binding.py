@@ -98,6 +98,8 @@ class Binding:
     interpreted: Workload | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
     """What the interpreters have made of its resource, where a server has read that. Plugins that
     place a binding are given one whose `workload` is already sized by this."""
+    labels: Mapping[str, str] = attrs.field(default=EMPTY, eq=False, repr=False, kw_only=True)
+    """Those of its resource, where that was given or has been read."""
 
     @tie_breaker.default
     def _uid_of_the_resource(self) -> str:

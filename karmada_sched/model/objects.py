@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -196,6 +197,14 @@ class ObjectStore:
         self.changes = 0
         """How many there have been."""
         self._lock = threading.Lock()
+
+    def copy(self) -> ObjectStore:
+        """A store that starts as this one is, and then changes on its own."""
+        twin = copy.copy(self)
+        with self._lock:
+            twin._objects = {kind: dict(each) for kind, each in self._objects.items()}
+            twin._changed, twin._lock = set(self._changed), threading.Lock()
+        return twin
 
     def add(self, manifest: Manifest) -> None:
         """Store an object from a file, if its kind is wanted."""

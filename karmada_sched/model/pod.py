@@ -57,6 +57,8 @@ class Pod:
 
     A reserved pod has its whole template here, or nothing if that is not known.
     """
+    is_simulated: bool = attrs.field(default=False, kw_only=True, repr=False)
+    """Like a reserved pod, it then shows in none of the member's other objects."""
 
 
 class WaitingPod(NamedTuple):

@@ -28,3 +28,12 @@ class Reservation:
     def resources(self) -> dict[str, int]:
         """What it takes in all, ``pods`` included; cpu is in millicores."""
         return {name: value * self.count for name, value in self.demand.resources.items()}
+
+
+@attrs.frozen
+class Departure:
+    """A workload's pods on one member, which a trial takes as gone."""
+
+    selector: LabelSelector | None
+    """Without one, they are known only by their namespace and their sizes."""
+    pods: Demand

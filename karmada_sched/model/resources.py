@@ -47,3 +47,8 @@ def max_resources(first: ResourceList, second: ResourceList) -> dict[str, Quanti
 def format_resources(resources: ResourceList) -> dict[str, str]:
     """The form that manifests use."""
     return {name: str(value) for name, value in sorted(resources.items())}
+
+
+def of_amounts(amounts: Mapping[str, int]) -> dict[str, Quantity]:
+    """The reverse of `amounts`."""
+    return {name: Quantity.parse("1m" if name == CPU else "1") * n for name, n in amounts.items()}

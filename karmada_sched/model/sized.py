@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from karmada_sched.model.binding import Binding, Target, component_sizes
+from karmada_sched.model.binding import Binding, Target, component_sizes, pods_held
 from karmada_sched.model.resources import ResourceList, max_resources
-from karmada_sched.model.workload import Component, ReplicaRequest, Workload
+from karmada_sched.model.workload import Component, Demand, ReplicaRequest, Workload
 
 
 def as_sized(binding: Binding) -> Binding:
@@ -57,6 +57,17 @@ def own_targets(binding: Binding, targets: Iterable[Target]) -> tuple[Target, ..
         return tuple(targets)
     sizes = component_sizes(binding) if binding.is_set else {}
     return tuple(Target(each.name, binding.replicas, sizes) for each in targets)
+
+
+def pods_of_share(binding: Binding, target: Target) -> Demand:
+    """All the pods that one of a binding's own targets stands for."""
+    sized = as_sized(binding)
+    workload, namespace = sized.workload, binding.resource.namespace
+    if workload.components:
+        held = pods_held(sized_target(binding, target), workload.components)
+        return Demand(held, "sets", namespace)
+    replicas = Component("replica", target.replicas, workload.request or ReplicaRequest())
+    return Demand([replicas], "sets", namespace)
 
 
 def _stays_replicas(binding: Binding, real: Workload) -> bool:

@@ -9,7 +9,8 @@ from typing import Any
 
 import attrs
 
-from karmada_sched.errors import PluginError
+from karmada_sched.errors import InputError, PluginError
+from karmada_sched.framework.chains import NODE_LEVEL_HOOKS
 from karmada_sched.framework.profile import Timing
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.lazy import lazy
@@ -128,3 +129,9 @@ def faulty_decision(binding: Binding, fault: PluginError | str) -> Decision:
 def obstacle_of(decision: Decision) -> Obstacle:
     """What stood in the way of a failed decision. It is for the engine, and so not public."""
     return decision._evidence.obstacle or Obstacle.of_fault(None)
+
+
+def raise_if_bad_input(fault: PluginError | None) -> None:
+    """Node-level plugins read the user's templates and dumps. A server just fails the decision."""
+    if fault and fault.hook in NODE_LEVEL_HOOKS and isinstance(fault.__cause__, InputError):
+        raise fault.__cause__ from None

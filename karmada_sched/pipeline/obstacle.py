@@ -10,6 +10,7 @@ import attrs
 from karmada_sched.errors import PluginError
 from karmada_sched.model.binding import Target
 from karmada_sched.model.columns import IntArray
+from karmada_sched.model.lazy import lazy
 from karmada_sched.model.objects import Read
 from karmada_sched.model.workload import Demand
 
@@ -28,7 +29,11 @@ class Cause(enum.StrEnum):
     """Nothing: a plugin is broken, or the binding cannot be read."""
 
 
-@attrs.frozen(eq=False)
+PodSize = tuple[tuple[str, int], ...]
+"""What one pod requests."""
+
+
+@attrs.frozen(eq=False, slots=False)
 class Shortage:
     """How much more must fit before another decision can succeed."""
 
@@ -40,6 +45,17 @@ class Shortage:
     lacking: int = 1
     most_clusters: int | None = None
     """On how many of them the new room may lie."""
+
+    @lazy
+    def count_on(self) -> dict[str, int]:
+        """`counts`, by cluster name."""
+        return dict(zip(self.clusters, self.counts.tolist(), strict=True))
+
+    @lazy
+    def pods(self) -> list[tuple[PodSize, int]]:
+        """Each size of pod in one unit, and how many there are of it."""
+        components = self.demand.components
+        return [(tuple(each.request.resources.items()), each.replicas) for each in components]
 
 
 @attrs.frozen(eq=False)

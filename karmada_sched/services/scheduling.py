@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 import attrs
 from prometheus_client import Counter
 
-from karmada_sched.engine.engine import Duties, Engine
-from karmada_sched.engine.review import DeschedulingRules
+from karmada_sched.engine.duties import DeschedulingRules, Duties
+from karmada_sched.engine.engine import Engine
 from karmada_sched.framework.config import Configuration
 from karmada_sched.framework.registry import Registry
 from karmada_sched.kube.api import Api

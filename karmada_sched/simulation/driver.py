@@ -17,6 +17,7 @@ class SimulatedDriver:
 
     def __init__(self, store: Store, new_engine: Callable[[], Engine], now: float = 0.0) -> None:
         self.store, self.now = store, now
+        self.next_due = now
         self._new_engine = new_engine
         self.restart()
 
@@ -35,15 +36,19 @@ class SimulatedDriver:
                 self.engine.apply(ended, self.now)
             while self.store.changes:
                 self.engine.apply(self.store.changes.popleft(), self.now)
+            self.before_step()
             effects, next_due = self.engine.step(self.now)
             for effect in effects:
                 self.carry_out(effect)
-            next_due = min(next_due, self._under_way.next_due)
+            self.next_due = next_due = min(next_due, self._under_way.next_due)
             if next_due > end or next_due == math.inf:
                 break
             self.now = max(self.now, next_due)
         if end < math.inf:
             self.now = max(self.now, end)
+
+    def before_step(self) -> None:
+        """Called once the engine has been told of all that has changed."""
 
     def carry_out(self, effect: Effect) -> None:
         """Begin what the engine has asked for."""

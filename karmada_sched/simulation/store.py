@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 
 from karmada_sched.engine.effects import ReadTemplate, Write
-from karmada_sched.engine.events import Failure, ObjectChanged, TemplateRead, WriteEnded
+from karmada_sched.engine.events import Event, Failure, ObjectChanged, TemplateRead, WriteEnded
 from karmada_sched.model.binding import BINDING_KINDS, qualified
 from karmada_sched.model.fields import Json, Manifest
 from karmada_sched.pipeline.patches import merge
@@ -17,10 +17,16 @@ class Store:
     """Gives objects their uids, generations and versions, and keeps what a watch would show."""
 
     def __init__(self) -> None:
-        self.changes: deque[ObjectChanged] = deque()
+        self.changes: deque[Event] = deque()
         """Those that the driver has yet to deliver."""
         self._objects: dict[tuple[str, str], Json] = {}
         self._version = 0
+
+    def copy(self) -> Store:
+        """A store with the same objects, which has announced none of them."""
+        twin = Store()
+        twin._objects, twin._version = dict(self._objects), self._version
+        return twin
 
     def get(self, manifest: Json) -> Json | None:
         """The object with the same kind, namespace and name."""

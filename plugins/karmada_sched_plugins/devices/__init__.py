@@ -167,7 +167,8 @@ def _uses(demand: Demand, units: int, objects: Objects) -> list[tuple[Use, int]]
 
 def _reserved_claims(_node: Node, pods: Sequence[Pod]) -> list[tuple[Reference, ...]]:
     """Those of each reserved pod, in order. Bound pods' devices show in their ResourceClaims."""
-    named = (references(pod.namespace, Fields(pod.fields)) for pod in pods if not pod.node_name)
+    unrecorded = (pod for pod in pods if not pod.node_name or pod.is_simulated)
+    named = (references(pod.namespace, Fields(pod.fields)) for pod in unrecorded)
     return list(filter(None, named))
 
 

@@ -4,8 +4,9 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from karmada_sched import hookimpl
+from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.effects import Write
-from karmada_sched.engine.engine import Duties, Engine
+from karmada_sched.engine.engine import Engine
 from karmada_sched.engine.events import Failure, WriteEnded
 from karmada_sched.framework.config import Configuration
 from karmada_sched.framework.gates import Gates

@@ -1,0 +1,137 @@
+"""``plan`` and ``simulate``."""
+
+import contextlib
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from karmada_sched.cli.console import Messages
+from karmada_sched.cli.go_flags import Duration
+from karmada_sched.cli.options import (
+    explain_option,
+    input_options,
+    keep_empty_option,
+    open_scheduler,
+    plugin_options,
+    report_option,
+    take_sources,
+)
+from karmada_sched.cli.render_what_if import print_plan, print_simulations
+from karmada_sched.library.sources import read_configuration
+from karmada_sched.manifests.unsized import NotSized
+
+
+@click.command()
+@input_options
+@click.option(
+    "--without",
+    multiple=True,
+    metavar="CLUSTER",
+    help="Lose this cluster, and evict what is on it. Repeatable.",
+)
+@click.option("--each-cluster", is_flag=True, help="Also try the loss of each cluster in turn.")
+@explain_option
+@report_option
+@plugin_options
+@keep_empty_option
+def plan(
+    without: tuple[str, ...], each_cluster: bool, explain: bool, output: str, **options: Any
+) -> None:
+    """Say what a change or a lost cluster will do. Nothing is written to any cluster.
+
+    The present is the bindings of -f and of --kubeconfig. The policies and workloads of -f are
+    the change. Exits with 1 if something is left waiting, or a loss is not survived.
+
+    \b
+    Examples:
+      karmada-sched plan --kubeconfig karmada.config --all-members -f new-policy.yaml
+      karmada-sched plan -f clusters.yaml -f bindings.yaml --without east
+      karmada-sched plan --kubeconfig karmada.config --all-members --each-cluster -o html
+    """
+    sources, messages = (
+        take_sources(options, required=not options["kubeconfig"]),
+        Messages(long_run=True),
+    )
+    not_sized: list[NotSized] = []
+    with open_scheduler(messages, on_not_sized=not_sized.append, **options) as scheduler:
+        result = scheduler.plan(sources, without=without, each_cluster=each_cluster)
+        messages.clear()
+        for change in result.changes:
+            for warning in change.warnings:
+                messages.warn(f"{change.binding}: {warning}")
+        print_plan(result, output, explain, not_sized, messages.warnings)
+    if not result.all_is_well:
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@input_options
+@click.option(
+    "--against",
+    type=click.Path(),
+    metavar="CONFIG",
+    help="Run the same input under this SchedulerConfiguration too, and show both.",
+)
+@click.option("--until", type=Duration(zero=True), help="Stop at this time, such as 24h.")
+@report_option
+@plugin_options
+@keep_empty_option
+def simulate(against: str | None, until: float | None, output: str, **options: Any) -> None:
+    """Play arrivals, run times and outages on a virtual clock, and sum up the waits.
+
+    Workloads carry the annotations karmada-sched/arrives-at and karmada-sched/runs-for, and
+    Clusters karmada-sched/down-at and karmada-sched/down-for. Exits with 1 if something still
+    waits at the end.
+
+    \b
+    Examples:
+      karmada-sched simulate -f week/ --member east=east.json
+      karmada-sched simulate -f week/ --member east=east.json --against fair.yaml -o html
+    """
+    sources, messages = take_sources(options), Messages(long_run=True)
+    configs = [options.pop("config"), *([against] if against else [])]
+    for config in configs[1:]:
+        read_configuration(config)  # a mistake in it must not wait for the first run to end
+    not_sized: dict[NotSized, None] = {}
+    runs = []
+    with _readable_twice(sources, options.pop("members")) as (sources, members):
+        for config in configs:
+            with open_scheduler(
+                messages,
+                on_not_sized=not_sized.setdefault,
+                config=config,
+                members=members,
+                **options,
+            ) as scheduler:
+                runs.append(scheduler.simulate(sources, until=until))
+    names = [Path(config).name if config else "defaults" for config in configs]
+    if len(set(names)) < len(names):
+        names = [f"{configs[0]} (--config)", f"{against} (--against)"]
+    print_simulations(
+        dict(zip(names, runs, strict=True)), output, list(not_sized), messages.warnings
+    )
+    if runs[0].waiting:
+        raise click.exceptions.Exit(1)
+
+
+@contextlib.contextmanager
+def _readable_twice(
+    sources: list[str], members: dict[str, list[str]]
+) -> Iterator[tuple[list[str], dict[str, list[str]]]]:
+    """Standard input, and any other pipe, is saved to a file first."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def saved(path: str) -> str:
+            if (path != "-" and not Path(path).is_fifo()) or sys.stdin is None:
+                return path
+            copy = Path(tempfile.mkdtemp(dir=folder)) / (
+                "stdin" if path == "-" else Path(path).name
+            )
+            copy.write_bytes(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
+            return str(copy)
+
+        yield list(map(saved, sources)), {n: list(map(saved, each)) for n, each in members.items()}

@@ -1,0 +1,64 @@
+"""From the input of a call to what `plan` and `simulate` play on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from karmada_sched.framework.chains import CHAINS
+from karmada_sched.framework.config import Configuration, ProfileConfig
+from karmada_sched.framework.gates import Gates
+from karmada_sched.framework.profile import Profile, Run
+from karmada_sched.framework.registry import Registry
+from karmada_sched.library.inputs import Inputs
+from karmada_sched.member.interface import Member
+from karmada_sched.model.fields import Warn
+from karmada_sched.pipeline.pipeline import Pipeline
+from karmada_sched.simulation.scene import Scene, beyond, entries_of, latest_time
+
+_SECONDS_TO_BIND = 3600.0  # a simulated member that ran out of time would strand pods by chance
+
+
+def default_rules(configuration: Configuration) -> Registry:
+    """The plugins by which simulated members bind pods: the defaults, whatever is on trial.
+
+    Their arguments describe the members, so those of the first profile are kept.
+    """
+    defaults = {name for chain in CHAINS.values() for name in chain.defaults}
+    given = configuration.profiles[0].plugin_config if configuration.profiles else ()
+    profile = ProfileConfig(plugin_config=tuple(each for each in given if each.name in defaults))
+    registry = Registry(Configuration((profile,)), gates=Gates())
+    registry.start()
+    return registry
+
+
+def scene_of(
+    inputs: Inputs,
+    pipeline: Pipeline,
+    members: Mapping[str, Member],
+    rules: Callable[[], Profile],
+    warn: Warn,
+) -> Scene:
+    """`rules` gives the profile of `default_rules`."""
+    inventory, names = inputs.inventory, set()
+    for subject in inputs.subjects:
+        binding = subject.binding
+        if subject.fault:
+            raise subject.fault
+        if binding.suspended:
+            warn(f"{binding.key}: scheduling is suspended, so it is left as it is")
+        elif pipeline.registry.profile_for(binding.scheduler_name) or not binding.targets:
+            names.add(binding.scheduler_name)
+        else:
+            warn(f"{binding.key}: no profile has its schedulerName, so it is left as it is")
+    entries = entries_of(inputs.subjects, pipeline, inventory.others)
+    return Scene(
+        entries=entries,
+        clusters=list(inputs.clusters),
+        members=members,
+        quotas=beyond(inventory.quotas, entries),
+        others=inventory.others,
+        scheduler_names=names,
+        start=latest_time(entries),
+        rules=lambda: Run(rules(), _SECONDS_TO_BIND, objects=inputs.objects),
+        warn=warn,
+    )

@@ -1,0 +1,54 @@
+"""Applies policies to the bindings that they claim, where their resources are not given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from karmada_sched.manifests.binder import with_policy
+from karmada_sched.manifests.policies import Policy, PolicyIndex, claiming_policy
+from karmada_sched.model.binding import Binding
+from karmada_sched.model.fields import Manifest
+
+_CLAIMS = ("propagationpolicy.karmada.io/name", "clusterpropagationpolicy.karmada.io/name")
+
+
+class PolicyChanges:
+    """What Karmada's detector does once the policies `changed` are stored beside the others."""
+
+    def __init__(
+        self,
+        policies: Iterable[Policy],
+        changed: Iterable[Policy],
+        priorities: Mapping[str, int],
+        *,
+        preemption: bool,
+    ) -> None:
+        listed = list(policies)
+        self._index, self._changed = PolicyIndex(listed), set(changed)
+        self._by_name = {(each.prefix, each.namespace, each.name): each for each in listed}
+        self._priorities, self._preemption = priorities, preemption
+
+    def applied_to(self, binding: Binding, labels: Mapping[str, str] | None) -> Manifest | None:
+        """The binding under its policy, if that is one of the changed ones.
+
+        :param labels: Those of its resource, if they are known.
+        """
+        manifest = Manifest(binding.manifest)
+        annotations = manifest.child("metadata").text_map("annotations")
+        holder = self._holder(binding, annotations)
+        policy = claiming_policy(
+            self._index, binding.resource, labels or {}, annotations, preemption=self._preemption
+        )
+        if labels is None and any(key in annotations for key in _CLAIMS):
+            # A selector by labels cannot be tried, so the claim stands unless it is taken over.
+            takes_over = policy and (policy.displaces(holder) if holder else policy.preempts)
+            policy = policy if takes_over and self._preemption else holder
+        if policy is None or not self._changed & {policy, holder}:
+            return None
+        return with_policy(manifest, policy, labels, self._priorities)
+
+    def _holder(self, binding: Binding, annotations: Mapping[str, str]) -> Policy | None:
+        for key, namespace in zip(_CLAIMS, (binding.namespace, ""), strict=True):
+            if key in annotations:
+                return self._by_name.get((key.removesuffix("/name"), namespace, annotations[key]))
+        return None

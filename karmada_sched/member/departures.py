@@ -1,0 +1,34 @@
+"""Which of a member's pods would go, if a workload left it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from karmada_sched.model.pod import Pod
+from karmada_sched.model.resources import PODS
+from karmada_sched.model.workload import Demand
+
+
+def pods_by_size(pods: Iterable[Pod], wanted: Demand) -> list[Pod]:
+    """For a workload with no selector: the pods of its namespace that have its sizes.
+
+    Where there are more of those than it has, none is named, unless all are on one node. Then it
+    makes no difference which are its own.
+    """
+    expected: dict[frozenset[tuple[str, int]], int] = {}
+    for each in wanted.components:
+        size = _size(each.request.resources)
+        expected[size] = expected.get(size, 0) + each.replicas
+    alike: dict[frozenset[tuple[str, int]], list[Pod]] = {size: [] for size in expected}
+    for pod in pods:
+        if pod.namespace == wanted.namespace and (size := _size(pod.resources)) in alike:
+            alike[size].append(pod)
+    found = []
+    for size, candidates in alike.items():
+        if len(candidates) <= expected[size] or len({pod.node_name for pod in candidates}) == 1:
+            found += candidates[: expected[size]]
+    return found
+
+
+def _size(resources: Mapping[str, int]) -> frozenset[tuple[str, int]]:
+    return frozenset(each for each in resources.items() if each[0] != PODS)

@@ -1,0 +1,190 @@
+"""The fewest nodes to add for a binding that lacks room, each count tried on the real pipeline."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+
+import attrs
+
+from karmada_sched.errors import first_few
+from karmada_sched.member.local import LocalMember
+from karmada_sched.member.node_columns import NodeColumns
+from karmada_sched.member.table import MemberTable
+from karmada_sched.model.binding import Binding
+from karmada_sched.model.cluster import Cluster
+from karmada_sched.model.cluster_columns import ClusterColumns
+from karmada_sched.model.node import CORDON, Node
+from karmada_sched.model.resources import add_resources, of_amounts
+from karmada_sched.model.sized import as_sized
+from karmada_sched.model.workload import Demand
+from karmada_sched.pipeline.decision import Decision, obstacle_of
+from karmada_sched.pipeline.obstacle import Cause
+from karmada_sched.pipeline.pipeline import Pipeline
+from karmada_sched.pipeline.world import World
+from karmada_sched.simulation.playback import Playback
+
+_MOST_NODES = 5000
+_HOSTNAME = "kubernetes.io/hostname"
+
+
+@attrs.frozen
+class Need:
+    """Adding so many nodes to one cluster lets a binding in."""
+
+    cluster: str
+    like: str
+    """The name of one of that cluster's nodes."""
+    nodes: int
+
+    def to_json(self) -> dict[str, object]:
+        """Its form in ``plan -o json``."""
+        return attrs.asdict(self)
+
+
+Remedy = tuple[tuple[Need, ...], str]
+"""The needs, fewest nodes first; and where there is none, why nodes cannot help."""
+_LetsIn = Callable[[MemberTable, Sequence[Node]], bool]
+"""Takes a member's table that has been given new nodes, and those nodes."""
+
+
+class NeedFinder:
+    """Answers for each binding alone, on the fleet as a playback has left it."""
+
+    def __init__(self, pipeline: Pipeline, playback: Playback) -> None:
+        self._pipeline, self._playback = pipeline, playback
+        self._known: dict[Hashable, Remedy] = {}
+        self._is_over_quota = False
+
+    def for_failure(self, decision: Decision) -> Remedy:
+        """For a binding that has no placement."""
+        obstacle, demand = obstacle_of(decision), as_sized(decision.binding).demand
+        if obstacle.cause is Cause.QUOTA:
+            return (), "more nodes would not help, since its quota is used up"
+        if not obstacle.shortages or demand is None:
+            is_clusters = obstacle.cause is Cause.CLUSTER
+            why = "too few clusters are eligible" if is_clusters else "it does not lack room"
+            return (), f"more nodes would not help, since {why}"
+        state = self._playback.engine.state
+        binding, world = state.question(state.cache.stored[decision.binding.key])
+        if (key := _all_that_counts(binding, demand)) not in self._known:
+            eligible = dict.fromkeys(name for each in obstacle.shortages for name in each.clusters)
+            pods = demand.pods * max(as_sized(binding).replicas, 1)
+            self._is_over_quota = False
+            needs = [
+                self._fewest(name, demand, pods, partial(self._is_placed, binding, world, name))
+                for name in eligible
+            ]
+            self._known[key] = self._remedy(needs, eligible)
+        return self._known[key]
+
+    def for_stranded(self, key: str) -> Remedy:
+        """For one that is placed where some of its pods find no node."""
+        needs, pending = [], self._playback.fleet.pending(key)
+        self._is_over_quota = False
+        for name in pending:
+            missing = self._playback.fleet.tenancies[key][name].missing
+            needs.append(self._fewest(name, missing, missing.pods, partial(self._fits, missing)))
+        return self._remedy(needs, pending)
+
+    def _remedy(self, needs: Iterable[Need | None], clusters: Iterable[str]) -> Remedy:
+        if found := sorted(filter(None, needs), key=lambda each: (each.nodes, each.cluster)):
+            return tuple(found), ""
+        if self._is_over_quota:
+            return (), "more nodes alone would not help, since its quota would refuse it then"
+        hosts = self._playback.fleet.hosts
+        known = [name for name in clusters if hosts[name].table]
+        unknown = [name for name in clusters if not hosts[name].table]
+        parts = []
+        if known:
+            parts.append(
+                f"more nodes like those of {first_few(known)} would not help: see what its pods "
+                "select, tolerate and request, and the members' quotas"
+            )
+        if unknown:
+            parts.append(f"to learn how many nodes to add, give those of {first_few(unknown)}")
+        return (), "; ".join(parts)
+
+    def _fewest(self, cluster: str, demand: Demand, pods: int, lets_in: _LetsIn) -> Need | None:
+        if (table := self._playback.fleet.hosts[cluster].table) is None:
+            return None
+        best = None
+        for like in _kinds_of_node(table.snapshot().nodes, demand):
+            is_enough = partial(_is_enough, table, like, lets_in)
+            most = best.nodes - 1 if best else min(pods, _MOST_NODES)
+            if most and is_enough(most):
+                fewest = bisect.bisect_left(range(most), True, lo=1, key=is_enough)
+                best = Need(cluster, like.name, fewest)
+        return best
+
+    def _is_placed(
+        self, binding: Binding, world: World, name: str, table: MemberTable, added: Sequence[Node]
+    ) -> bool:
+        clusters = (_grown(each, added) if each.name == name else each for each in world.clusters)
+        members = {**world.members, name: LocalMember(table)}
+        grown = attrs.evolve(world, clusters=ClusterColumns(clusters), members=members)
+        decision = self._pipeline.decide(binding, grown)
+        self._is_over_quota |= decision.cause is Cause.QUOTA
+        return decision.scheduled
+
+    def _fits(self, missing: Demand, table: MemberTable, _added: Sequence[Node]) -> bool:
+        estimate = LocalMember(table).estimate(self._playback.scene.rules(), missing, ())
+        return bool(estimate and estimate.count)
+
+
+def _is_enough(table: MemberTable, like: Node, lets_in: _LetsIn, count: int) -> bool:
+    grown, added = table.copy(), [_new_node(like, number) for number in range(count)]
+    for node in added:
+        grown.set_node(node.name, node)
+    return lets_in(grown, added)
+
+
+def _new_node(like: Node, number: int) -> Node:
+    name = f"{like.name} (new {number})"
+    taints = tuple(each for each in like.taints if each != CORDON)
+    return attrs.evolve(like, name=name, labels={**like.labels, _HOSTNAME: name}, taints=taints)
+
+
+def _kinds_of_node(nodes: NodeColumns, demand: Demand) -> list[Node]:
+    """One node of each kind that could hold one of the pods; those that hold most first."""
+    requests = [each.request for each in demand.components]
+    named = {key for each in requests for key in each.node_selector}
+    named |= {rule.key for each in requests for term in each.node_affinity for rule in term.labels}
+    kinds: dict[Hashable, Node] = {}
+    for node in nodes:
+        # Rules between pods may name any label. Otherwise only those that are selected count.
+        keys = node.labels.keys() - {_HOSTNAME} if demand.constraints else named
+        labels = frozenset((key, node.labels.get(key)) for key in keys)
+        taints = frozenset(node.taints) - {CORDON}
+        kinds.setdefault((frozenset(node.allocatable.items()), labels, taints), node)
+
+    def pods_held(node: Node) -> list[int]:
+        sizes = (Demand.of_replicas(each).resources.items() for each in requests)
+        return sorted(min(node.allocatable.get(name, 0) // n for name, n in each) for each in sizes)
+
+    useful = (node for node in kinds.values() if pods_held(node)[-1])
+    return sorted(useful, key=pods_held, reverse=True)
+
+
+def _grown(cluster: Cluster, added: Sequence[Node]) -> Cluster:
+    if cluster.summary is None:
+        return cluster
+    more = add_resources(cluster.summary.allocatable, of_amounts(added[0].allocatable), len(added))
+    return attrs.evolve(cluster, summary=attrs.evolve(cluster.summary, allocatable=more, grades=()))
+
+
+def _all_that_counts(binding: Binding, demand: Demand) -> Hashable:
+    """The same for bindings that differ only in their names, as those of a long queue do."""
+    if (
+        demand.constraints
+        or binding.targets
+        or binding.affinity_group
+        or binding.anti_affinity_group
+    ):
+        return binding.key
+    pods = tuple(
+        (each.replicas, attrs.evolve(each.request, template=None)) for each in demand.components
+    )
+    whose = binding.namespace, binding.resource.kind, binding.scheduler_name, binding.priority
+    return pods, whose, binding.replicas, repr(binding.placement), binding.evicting_from

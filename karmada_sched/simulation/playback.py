@@ -1,0 +1,280 @@
+"""A whole Karmada in memory: the engine, an API server, the controllers and the members.
+
+`plan` and `simulate` both play on this. It differs from the real one in that nothing takes time:
+pods start and end at once, and summaries and statuses show that at once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+import attrs
+
+from karmada_sched.engine.duties import DeschedulingRules, Duties
+from karmada_sched.engine.effects import Decided, Effect, Write
+from karmada_sched.engine.engine import Engine
+from karmada_sched.engine.events import (
+    ObjectChanged,
+    ObjectsGiven,
+    PodsCounted,
+    ResourceGiven,
+    RoomGained,
+    WriteEnded,
+)
+from karmada_sched.engine.stored import StoredBinding
+from karmada_sched.engine.timers import Timers
+from karmada_sched.model.binding import Binding, Target, read_targets
+from karmada_sched.model.fields import Fields, Json
+from karmada_sched.pipeline.decision import Decision, obstacle_of, raise_if_bad_input
+from karmada_sched.pipeline.patches import merge
+from karmada_sched.pipeline.pipeline import Pipeline
+from karmada_sched.simulation import controllers
+from karmada_sched.simulation.driver import SimulatedDriver
+from karmada_sched.simulation.fleet import Fleet
+from karmada_sched.simulation.scene import Entry, Scene
+from karmada_sched.simulation.store import Store
+
+# Plugins may ask to be called again for ever. After so many such calls in vain, a run is over.
+_CALLS_IN_VAIN, _CALLS_IN_VAIN_FOR_EACH_BINDING = 200, 20
+
+
+class Witness:
+    """Is told what happens to each binding. This one takes no notice."""
+
+    def placed(self, key: str, targets: tuple[Target, ...]) -> None:
+        """Its clusters have changed."""
+
+    def evicted(self, key: str, why: str) -> None:
+        """It has lost pods that it did not give up."""
+
+    def interrupted(self, key: str) -> None:
+        """Some of its pods have ended with their cluster."""
+
+    def counted(self, key: str) -> None:
+        """Some of its pods have started or ended, or a decision on it has been stored."""
+
+    def settled(self) -> None:
+        """Nothing more happens at this moment."""
+
+
+class Playback(SimulatedDriver):
+    """The caller adds bindings, puts actions on the `agenda`, and calls `play`."""
+
+    def __init__(
+        self, pipeline: Pipeline, scene: Scene, fleet: Fleet, store: Store, now: float
+    ) -> None:
+        duties = Duties(
+            scheduler_names=scene.scheduler_names,
+            descheduling=DeschedulingRules(),
+            sees_everything=True,
+        )
+        super().__init__(store, lambda: Engine(pipeline, duties, fleet.members), now)
+        self.scene, self.fleet, self.witness = scene, fleet, Witness()
+        self.agenda = Timers[Callable[[], object]]()
+        self.bindings: dict[str, Binding] = {}
+        """As they arrived, with their real sizes."""
+        self.decisions: dict[str, Decision] = {}
+        """The latest on each."""
+        self.not_descheduled: set[str] = set()
+        self.last_change = fleet.now = now
+        self._counts: dict[str, PodsCounted] = {}
+        """What the engine was last told."""
+        self._outages: dict[str, object] = {}
+        self._touched_namespaces: set[str] = set()
+        clusters = [fleet.cluster(name) for name in fleet.hosts]
+        given = ObjectsGiven(clusters=clusters, quotas=scene.quotas, others=scene.others)
+        store.changes.clear()
+        store.changes.append(given)
+
+    def fork(self, pipeline: Pipeline) -> Playback:
+        """A copy that goes its own way."""
+        twin = Playback(pipeline, self.scene, self.fleet.copy(), self.store.copy(), self.now)
+        twin.bindings, twin.not_descheduled = dict(self.bindings), self.not_descheduled
+        # Unclaimed, so that the new engine looks only at those that change from now on.
+        stored = [attrs.evolve(each, claimed=False) for each in self._stored.values()]
+        twin._counts = dict(self._counts)
+        twin.store.changes.extend(self._counts.values())
+        twin.store.changes.append(ObjectsGiven(bindings=stored))
+        twin._touched_namespaces = {each.namespace for each in self.scene.quotas}
+        return twin
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        """Create bindings. Those that are placed already take their room before any other."""
+        listed = list(entries)
+        for entry in listed:
+            self.bindings[entry.key] = entry.binding
+            self.store.put(entry.binding.manifest)
+            self.store.changes.append(
+                ResourceGiven(entry.key, entry.binding.interpreted, entry.binding.labels)
+            )
+            self.fleet.adopt(entry.as_it_runs, entry.shown, selector_of=entry.binding)
+            self._touched_namespaces.add(entry.binding.namespace)
+        for entry in listed:
+            self.fleet.fill(entry.key)
+            if entry.binding.targets:
+                self.witness.placed(entry.key, entry.binding.targets)
+
+    def replace_pods(self, key: str) -> None:
+        """Roll out a binding's new template."""
+        self.fleet.follow(self.bindings[key], self.targets(key), anew=True)
+
+    def remove(self, key: str) -> None:
+        """Delete a binding."""
+        binding = self.bindings.pop(key)
+        self.store.delete(binding.manifest)
+        self.fleet.remove(binding)
+        self.decisions.pop(key, None)
+        self._counts.pop(key, None)
+        self._touched_namespaces.add(binding.namespace)
+
+    def manifest(self, key: str) -> Json:
+        """A binding as it is stored."""
+        return self.store.get(self.bindings[key].manifest) or {}
+
+    def targets(self, key: str) -> tuple[Target, ...]:
+        """Where it is placed."""
+        return read_targets(Fields(self.manifest(key)))
+
+    def is_scheduled(self, key: str) -> bool:
+        """Whether the scheduler has found a placement for its present spec."""
+        manifest = self.manifest(key)
+        status = Fields(manifest).child("status")
+        scheduled = (
+            each for each in status.children("conditions") if each.text("type") == "Scheduled"
+        )
+        observed = status.raw.get("schedulerObservedGeneration")
+        return observed == manifest["metadata"]["generation"] and any(
+            each.text("status") == "True" for each in scheduled
+        )
+
+    def lose(self, cluster: str) -> None:
+        """Remove a cluster for good, and take it out of every placement."""
+        self.fleet.lose(cluster)
+        self.store.changes.append(ObjectChanged("Cluster", cluster, None))
+        for key in self._placed_on(cluster):
+            self._evict(key, cluster, f"cluster {cluster} is lost")
+
+    def evict_by_taints(self, cluster: str, keys: Iterable[str] | None = None) -> None:
+        """Evict those that do not tolerate a cluster's taints, now or when their time is up."""
+        tainted, outage = self.fleet.cluster(cluster), self._outages.get(cluster)
+        taints = ", ".join(str(each) for each in tainted.taints if each.effect == "NoExecute")
+
+        def evict(key: str) -> None:
+            if key in self.bindings and self._outages.get(cluster) is outage:
+                self._evict(key, cluster, f"cluster {cluster} has the taint {taints}")
+
+        for key in (self._placed_on(cluster) if keys is None else keys) if taints else ():
+            if seconds := controllers.seconds_tolerated(self.bindings[key], tainted):
+                self.agenda.set(partial(evict, key), self.now + seconds)
+            else:
+                evict(key)
+
+    def take_down(self, cluster: str) -> None:
+        """Begin an outage."""
+        self._outages[cluster] = object()
+        for key in self.fleet.take_down(cluster):
+            self.witness.interrupted(key)
+        self.evict_by_taints(cluster)
+
+    def bring_up(self, cluster: str) -> None:
+        """End it."""
+        self._outages.pop(cluster, None)
+        self.fleet.bring_up(cluster)
+        self._report_on_fleet()
+        for key in self.bindings:
+            self._patch(key, controllers.end_of_eviction_patch(self.manifest(key), cluster))
+
+    def play(self, until: float = math.inf) -> None:
+        """Run until then, or until nothing more can happen."""
+        in_vain = 0
+        while True:
+            self.fleet.now = self.now
+            for action in self.agenda.pop_due(self.now):
+                self.last_change = self.now
+                action()
+            self._report_on_fleet()
+            self.run(0)
+            self.witness.settled()
+            in_vain = 0 if self.agenda or self.last_change == self.now else in_vain + 1
+            patience = _CALLS_IN_VAIN + _CALLS_IN_VAIN_FOR_EACH_BINDING * len(self.bindings)
+            due = min(self.agenda.next_due, self.next_due)
+            if due > until or due == math.inf or in_vain > patience:
+                return
+            self.now = due
+
+    def carry_out(self, effect: Effect) -> None:
+        if isinstance(effect, Decided):
+            raise_if_bad_input(obstacle_of(effect.decision).fault)
+            self.decisions[effect.decision.binding.key] = effect.decision
+        super().carry_out(effect)
+
+    def perform(self, write: Write) -> WriteEnded:
+        key = write.stored.key
+        if key not in self.bindings:
+            return super().perform(write)
+        before = self.manifest(key)["spec"].get("clusters")
+        ended = super().perform(write)
+        if self.manifest(key)["spec"].get("clusters") != before:
+            self._follow(key, write.evicts_because())
+        self.fleet.touched_bindings[key] = None
+        self._report_on_fleet()
+        return ended
+
+    def before_step(self) -> None:
+        """Do what the quota controller does, where usage beyond these bindings' was given."""
+        cache, recounted = self.engine.state.cache, []
+        for quota in self.scene.quotas if self._touched_namespaces else ():
+            if quota.used and quota.namespace in self._touched_namespaces:
+                ours = quota.share_of(cache.bindings.usage(quota.namespace))
+                recounted.append(quota.charged(ours))
+        self._touched_namespaces.clear()
+        if recounted:
+            self.engine.apply(ObjectsGiven(quotas=recounted), self.now)
+
+    @property
+    def _stored(self) -> Mapping[str, StoredBinding]:
+        return self.engine.state.cache.stored
+
+    def _count_pods(self, key: str) -> PodsCounted:
+        has_pending = key not in self.not_descheduled and bool(self.fleet.pending(key))
+        return PodsCounted(key, self.fleet.running(key), has_pending)
+
+    def _placed_on(self, cluster: str) -> list[str]:
+        return [key for key, tenancies in self.fleet.tenancies.items() if cluster in tenancies]
+
+    def _evict(self, key: str, cluster: str, why: str) -> None:
+        if self._patch(key, controllers.eviction_patch(self.manifest(key), cluster, self.now)):
+            self._follow(key, why)
+
+    def _patch(self, key: str, patch: Json | None) -> bool:
+        if patch:
+            self.store.put(merge(self.manifest(key), patch))
+        return bool(patch)
+
+    def _follow(self, key: str, evicted_because: str) -> None:
+        binding, targets = self.bindings[key], self.targets(key)
+        self.last_change = self.now
+        self.fleet.follow(binding, targets)
+        self._touched_namespaces.add(binding.namespace)
+        if evicted_because:
+            self.witness.evicted(key, evicted_because)
+        self.witness.placed(key, targets)
+
+    def _report_on_fleet(self) -> None:
+        """Let waiting pods take the room that has come free, and tell the engine of it all."""
+        fleet, changes = self.fleet, self.store.changes
+        for name in fleet.freed_clusters:
+            fleet.start_pending(name)
+        for key in fleet.touched_bindings:
+            if (count := self._count_pods(key)) != self._counts.get(key):
+                self._counts[key] = count
+                changes.append(count)
+            self.witness.counted(key)
+        if fleet.touched_clusters:
+            changes.append(ObjectsGiven(clusters=list(map(fleet.cluster, fleet.touched_clusters))))
+        if fleet.freed_clusters:
+            changes.append(RoomGained(list(fleet.freed_clusters)))
+        for each in (fleet.touched_bindings, fleet.touched_clusters, fleet.freed_clusters):
+            each.clear()
