@@ -42,7 +42,9 @@ class KubeScheduler:
     def pack_sets(self, problem: PackingProblem, objects: Objects, deadline: Deadline) -> Packing:
         pods = sum(problem.replicas)
         sets = max(_SETS_ALWAYS_REPLAYED, _PODS_CHEAP_TO_REPLAY // pods)
-        if pods > _MOST_PODS_REPLAYED and not problem.constraints:
+        # Pods of one kind fill the nodes to the same count in any order.
+        only_counts = len(problem.components) == 1 and problem.upper_bound < problem.limit
+        if (only_counts or pods > _MOST_PODS_REPLAYED) and not problem.constraints:
             return pack_greedily(problem, spread=True)
         if problem.constraints or problem.upper_bound <= sets:
             return replay_kube_scheduler(problem, objects, problem.upper_bound, sets, deadline)
