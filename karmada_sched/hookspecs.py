@@ -20,6 +20,8 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    from karmada_sched.engine.shares import Share
+    from karmada_sched.engine.trial import Claim, Trial
     from karmada_sched.member.node_columns import NodeColumns
     from karmada_sched.member.packing import Packing, PackingProblem
     from karmada_sched.member.reservations import Reservations
@@ -27,7 +29,10 @@ if TYPE_CHECKING:
         Constraint,
         Estimate,
         EstimateColumn,
+        Later,
+        Measure,
         MemberCap,
+        Move,
         NodeLimits,
         NodeUsage,
         Refusal,
@@ -48,7 +53,9 @@ if TYPE_CHECKING:
     from karmada_sched.model.workload import Demand, ReplicaRequest, Workload
     from karmada_sched.pipeline.bindings import Bindings
     from karmada_sched.pipeline.candidates import Candidates
+    from karmada_sched.pipeline.decision import Decision
     from karmada_sched.pipeline.members import Members
+    from karmada_sched.pipeline.obstacle import Cause
 
 PROJECT = "karmada_sched"
 
@@ -131,14 +138,71 @@ def count_running_pods(
 
 @hookspec
 def count_finished_pods(
-    binding: Binding, status: Fields, deadline: Deadline, warn: Warn, objects: Objects
+    binding: Binding, status: Fields, deadline: Deadline, warn: Warn, objects: Objects, placed: int
 ) -> int | None:
     """Say how many of a workload's replicas on one cluster have ended. The first answer wins.
 
     Part of the interpreter chain. A member no longer shows those pods, so without an answer they
-    would be awaited again. Only a kind whose status tells nothing of running pods needs it.
+    would be awaited again. And a workload whose pods have all ended is never evicted or moved,
+    since it would run again.
 
     :param status: As for `count_running_pods`.
+    :param placed: Likewise.
+    """
+
+
+@hookspec
+def rank_binding(binding: Binding, deadline: Deadline, warn: Warn, objects: Objects) -> int | None:
+    """Give a binding its rank in line: the highest goes first. The first answer wins, or else 0.
+
+    Called whenever it joins the line. No binding takes room before each waiting one of a higher
+    rank that could use it has been tried.
+    """
+
+
+@hookspec
+def name_queue(binding: Binding, deadline: Deadline, warn: Warn, objects: Objects) -> str | None:
+    """Say which queue a binding is in, such as its team's. The first answer wins.
+
+    Within a queue, bindings go by rank and then by arrival. Those with no answer share the queue
+    whose name is empty.
+    """
+
+
+@hookspec
+def choose_queue(
+    heads: Mapping[str, Binding],
+    bindings: Bindings,
+    clusters: ClusterColumns,
+    deadline: Deadline,
+    warn: Warn,
+    objects: Objects,
+) -> str | None:
+    """Say which queue's head goes next. The first answer wins, or else the oldest head does.
+
+    Called only when the heads of several queues have the highest rank. The choice stands until
+    something is placed or changes, or that queue has no such head any more.
+
+    :param heads: By the name of their queue, the oldest first.
+    """
+
+
+@hookspec
+def hold_binding(
+    binding: Binding,
+    bindings: Bindings,
+    now: float,
+    deadline: Deadline,
+    warn: Warn,
+    objects: Objects,
+) -> Later | None:
+    """Hold a decision back, as until somebody approves it. The first to answer wins.
+
+    Called before the filters. The binding keeps its old placement, and its condition gets the
+    reason ``Waiting`` and your message. It is decided again after `Later.seconds`, and as soon as
+    it changes, or one of the `objects` that you have looked for does.
+
+    :param now: In seconds of the epoch, by the virtual clock in a simulation; 0 for ``schedule``.
     """
 
 
@@ -173,12 +237,15 @@ def estimate_capacity(
     deadline: Deadline,
     warn: Warn,
     objects: Objects,
+    binding: Binding | None,
+    labels: Mapping[str, str],
 ) -> Mapping[str, int | Estimate | Exception | None] | EstimateColumn | None:
     """Say how many more units of `demand` fit on each cluster.
 
     For each cluster the highest priority that answers wins, and equal priorities take their
     minimum. A cluster that is left out, ``None`` or an exception goes on to the lower
-    priorities; so do all of them if the hook raises. Failures show in the result.
+    priorities; so do all of them if the hook raises. Failures show in the result. Where an
+    estimator that the profile marks as ``required`` fails, there is no room instead.
 
     :param clusters: Those that no higher priority has answered.
     :param members: The nodes and estimator servers of the clusters that have them.
@@ -188,6 +255,8 @@ def estimate_capacity(
         how many more units those would add. The node-level plugins do the counting, net of
         reservations. Unless the cluster's own nodes are in this process, they see only the
         new nodes, and every reservation is put on those.
+    :param binding: The one that the estimate is for; ``None`` in an estimator server.
+    :param labels: Those of its workload. An estimator server gets them from our scheduler only.
     """
 
 
@@ -254,12 +323,15 @@ def assign_replicas(
     deadline: Deadline,
     warn: Warn,
     objects: Objects,
+    lower: Callable[[Candidates], Mapping[str, int] | Rejection],
 ) -> Mapping[str, int] | Rejection | None:
     """Give replicas to the selected clusters, by name. The first plugin to answer wins.
 
     If ``binding.is_divided`` the counts must add up to ``binding.replicas``. Otherwise each
     cluster that is to get a copy has the count ``binding.replicas``, which may be 0.
     It may be called several times for one decision, so it must change nothing.
+
+    :param lower: Call it with any of the candidates for the answer of the plugins after yours.
     """
 
 
@@ -285,6 +357,122 @@ def check_quota(
     :param quotas: The namespace's FederatedResourceQuotas, before this change.
     :param clusters: All clusters.
     :param bindings: All bindings as they are stored.
+    """
+
+
+@hookspec
+def make_room(
+    binding: Binding,
+    cause: Cause,
+    waited: float,
+    has_claim: bool,
+    trial: Trial,
+    offered: Callable[[str], Sequence[Share]],
+    bindings: Bindings,
+    now: float,
+    deadline: Deadline,
+    warn: Warn,
+    objects: Objects,
+) -> Claim | Later | None:
+    """Claim room for a binding that lacks room or quota, and name victims. The first `Claim` wins.
+
+    A claim holds its room and quota against equal and lower priorities, until the binding is
+    placed or the claim expires. It is stored before any victim is evicted. Called after each such
+    failure, and now and then while room comes free, but not while victims are being evicted.
+    `Later` has you asked again after its seconds or, without any, when another claim ends.
+    ``schedule`` does not call it, and it must change nothing.
+
+    :param waited: For how many seconds the binding has been failing.
+    :param has_claim: Whether it has one without victims, which stays unless you give another.
+    :param trial: Shows what is placed where, and decides as if some of that were gone.
+    :param offered: Call it with a cluster's name for the answers of `offer_victims`.
+    """
+
+
+@hookspec
+def offer_victims(
+    binding: Binding,
+    shares: Callable[[], Sequence[Share]],
+    bindings: Bindings,
+    clusters: ClusterColumns,
+    deadline: Deadline,
+    warn: Warn,
+    objects: Objects,
+) -> Iterable[Share] | None:
+    """Name shares that a binding may take although their priority is no lower. All answers count.
+
+    Part of the room chain. It evicts nobody by itself: a `make_room` plugin chooses among them.
+
+    :param shares: Call it for what is placed on the cluster in question.
+    """
+
+
+@hookspec
+def review_placement(
+    binding: Binding,
+    previous: Binding,
+    clusters: ClusterColumns,
+    bindings: Bindings,
+    steady_since: Mapping[str, float],
+    moves_under_way: int,
+    trial: Callable[..., Decision],
+    now: float,
+    deadline: Deadline,
+    warn: Warn,
+    objects: Objects,
+) -> Move | Later | None:
+    """Move a binding that is placed. The first `Move` wins.
+
+    The scheduler calls it when it has nothing else to do: at its start, after the binding or a
+    cluster has changed, and after `Later.seconds`. It checks a move's quota, but not its room.
+
+    :param previous: The binding at its last review that gave no `Move`.
+    :param steady_since: When each cluster's readiness or taints last changed, or else when the
+        scheduler first saw it.
+    :param moves_under_way: How many bindings are on their old and their new clusters at once.
+    :param trial: Call it for the decision that would be made now. It takes ``avoiding``, the
+        names of clusters to leave out, and ``from_scratch``, as for ``rescheduleTriggeredAt``.
+    """
+
+
+@hookspec
+def review_stuck_pods(
+    binding: Binding,
+    running: Mapping[str, int],
+    stuck: Callable[[], Mapping[str, int]],
+    trial: Callable[..., Decision],
+    deadline: Deadline,
+    warn: Warn,
+    objects: Objects,
+) -> Move | None:
+    """Move a binding of which some pods do not run. The first to answer wins.
+
+    Part of the review chain, but it is the descheduler that calls it, once in each round. Of the
+    `Move`, only the clusters, the message and the affinity count.
+
+    :param running: How many of its pods run on each of its clusters.
+    :param stuck: Call it to learn how many have found no node for ``--unschedulable-threshold``.
+    :param trial: As for `review_placement`.
+    """
+
+
+@hookspec
+def observe_decision(
+    decision: Decision, now: float, deadline: Deadline, warn: Warn, objects: Objects
+) -> None:
+    """Take note of a decision, good or bad, once it is settled and just before it is written.
+
+    It is never called for a trial. An exception is logged, and changes nothing.
+    """
+
+
+@hookspec
+def measure(
+    bindings: Bindings, clusters: ClusterColumns, deadline: Deadline, warn: Warn, objects: Objects
+) -> Iterable[Measure] | None:
+    """Give values for the scheduler's ``/metrics``. The leader asks every two seconds.
+
+    Part of the observer chain.
     """
 
 

@@ -55,6 +55,12 @@ class ClusterChange:
         return attrs.evolve(old, summary=None) != attrs.evolve(new, summary=None)
 
     @property
+    def unsettles(self) -> bool:
+        """Whether it has joined, or its readiness or its taints have changed."""
+        old, new = self.old, self.new
+        return not old or not new or (old.ready, old.taints) != (new.ready, new.taints)
+
+    @property
     def gained_room(self) -> bool:
         """Whether its summary may show more room for something."""
         old, new = self.old and self.old.summary, self.new and self.new.summary

@@ -11,7 +11,6 @@ class DeschedulingRules:
 
     descheduling_interval: float = 120
     unschedulable_threshold: float = 300
-    move_stuck_sets: bool = False
 
 
 @attrs.frozen(kw_only=True)

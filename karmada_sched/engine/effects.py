@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
 
+from karmada_sched.engine.annotations import PREEMPTED, Preempted, moment, record_text
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.engine.triggers import Trigger, needs_placing
-from karmada_sched.model.binding import ObjectReference, Target
-from karmada_sched.model.fields import Fields, Json
+from karmada_sched.model.binding import PRODUCER, Binding, ObjectReference, Target
+from karmada_sched.model.fields import EMPTY, Fields, Json
+from karmada_sched.model.workload import without_empty
 from karmada_sched.pipeline import patches
 from karmada_sched.pipeline.decision import Decision
 
 _log = logging.getLogger(__name__)
+_CLUSTERS_IN_AN_EVENT = 3
+_TASKS, _SECONDS_OF_A_TASK = "gracefulEvictionTasks", 60
 
 
 class Notice(NamedTuple):
@@ -71,16 +74,17 @@ class MarkObserved(Write):
 @attrs.frozen(eq=False)
 class _StoreDecision(Write):
     decision: Decision
+    annotations: Mapping[str, str | None] = attrs.field(default=EMPTY, kw_only=True)
 
     def object_patch(self) -> Json | None:
-        if not needs_placing(self.stored.binding, self.decision):
-            return None
-        return patches.placement_patch(self.stored.binding, self.decision.targets)
+        binding, decision = self.stored.binding, self.decision
+        targets = decision.targets if needs_placing(binding, decision) else None
+        return _patch(binding, targets, self.annotations)
 
     def _condition_patch(self, current: Json, message: str, now: float) -> Json:
-        decision, moment = self.decision, datetime.fromtimestamp(now, UTC)
+        decision = self.decision
         return patches.status_patch(
-            current, decision.reason, message, decision.affinity_name, moment
+            current, decision.reason, message, decision.affinity_name, moment(now)
         )
 
     def _failed_affinities(self) -> list[Notice]:
@@ -101,6 +105,8 @@ class Place(_StoreDecision):
         shares = ", ".join(f"{name}:{count}" for name, count in self.decision.clusters.items())
         colon = ":" if self.stored.binding.namespace else ""  # as in Karmada
         text = f"{self.decision.message} Result{colon} {{{shares}}}"
+        if outline := self.decision.outline(_CLUSTERS_IN_AN_EVENT):
+            text += f" Clusters, {outline}"
         return [*self._failed_affinities(), Notice("ScheduleBindingSucceed", text)]
 
     def log(self) -> None:
@@ -160,7 +166,7 @@ class Evict(Deschedule):
 
 
 @attrs.frozen(eq=False)
-class Move(Deschedule):
+class Relocate(Deschedule):
     """Put a whole set on another cluster."""
 
     place: Place
@@ -173,6 +179,108 @@ class Move(Deschedule):
 
     def notices(self) -> Sequence[Notice]:
         return [*self.place.notices(), *super().notices()]
+
+
+@attrs.frozen(eq=False)
+class Preempt(Write):
+    """Take one cluster from a victim."""
+
+    mark: Preempted
+    at: float
+
+    def object_patch(self) -> Json | None:
+        binding = self.stored.binding
+        staying = tuple(each for each in binding.targets if each.name != self.mark.cluster)
+        patch = {"metadata": {"annotations": {PREEMPTED: record_text(self.mark)}}}
+        clusters = {"clusters": [each.to_manifest() for each in staying] or None}
+        return patch | {"spec": clusters | _tasks(binding, staying, "Preempted", self.at)}
+
+    def status_patch(self, current: Json, now: float) -> Json:
+        message = f"It is {self.evicts_because()}."
+        return patches.status_patch(current, "Preempted", message, "", moment(now))
+
+    def notices(self) -> Sequence[Notice]:
+        return [Notice("Preempted", f"Binding is {self.evicts_because()}.", warning=True)]
+
+    def log(self) -> None:
+        _log.warning("%s is %s", self.stored.key, self.evicts_because())
+
+    def evicts_because(self) -> str:
+        return f"preempted from {self.mark.cluster} by {self.mark.by}"
+
+
+@attrs.frozen(eq=False)
+class Rearrange(Write):
+    """One step of a move, or just a review plugin's annotations."""
+
+    targets: tuple[Target, ...] | None = None
+    annotations: Mapping[str, str | None] = EMPTY
+    what: str = ""
+    """The change in words."""
+    affinity_name: str = ""
+    ends_pods_at: float | None = None
+    """Given if its old pods must end before its new ones start."""
+
+    def object_patch(self) -> Json | None:
+        binding = self.stored.binding
+        if self.targets is None:
+            return _patch(binding, None, self.annotations)
+        # The record of the applied placement stays, so that a change of policy is still noticed.
+        placed = patches.placement_patch(binding, self.targets)
+        del placed["metadata"]["annotations"][patches.APPLIED_PLACEMENT]
+        placed["spec"] |= _tasks(binding, self.targets, "Moved", self.ends_pods_at)
+        placed["metadata"]["annotations"] |= self.annotations
+        return placed
+
+    def status_patch(self, current: Json, now: float) -> Json | None:
+        name = self.affinity_name
+        return {"status": {"schedulerObservingAffinityName": name}} if name else None
+
+    def notices(self) -> Sequence[Notice]:
+        return [Notice("MoveBinding", f"After a review, {self.what}.")] if self.what else ()
+
+    def log(self) -> None:
+        if self.what:
+            _log.info("%s: %s", self.stored.key, self.what)
+
+    def evicts_because(self) -> str:
+        return "" if self.ends_pods_at is None else self.what
+
+
+def _patch(
+    binding: Binding, targets: Sequence[Target] | None, annotations: Mapping[str, str | None]
+) -> Json | None:
+    if targets is None:
+        return {"metadata": {"annotations": dict(annotations)}} if annotations else None
+    patch = patches.placement_patch(binding, targets)
+    patch["metadata"]["annotations"] |= annotations
+    patch["spec"] |= _tasks(binding, targets, "", None)
+    return patch
+
+
+def _tasks(
+    binding: Binding, targets: Sequence[Target], reason: str, ends_pods_at: float | None
+) -> dict[str, object]:
+    """The part of a spec's patch with the eviction tasks, if they change.
+
+    While a cluster has a task of ours, Karmada starts no pod elsewhere until that cluster's are
+    deleted. So one is added for each cluster that is left, and removed from each that is entered.
+    """
+    old = [dict(each.raw) for each in Fields(binding.manifest).child("spec").children(_TASKS)]
+    staying = {each.name for each in targets}
+    new = [t for t in old if t.get("producer") != PRODUCER or t.get("fromCluster") not in staying]
+    for left in binding.targets if ends_pods_at is not None else ():
+        if left.name not in staying and all(t.get("fromCluster") != left.name for t in new):
+            task = {
+                "fromCluster": left.name,
+                "purgeMode": "Directly",
+                "producer": PRODUCER,
+                "reason": reason,
+                "gracePeriodSeconds": _SECONDS_OF_A_TASK,
+                "creationTimestamp": patches.timestamp(moment(ends_pods_at or 0)),
+            }
+            new.append(task | without_empty(replicas=left.replicas))
+    return {} if new == old else {_TASKS: new or None}
 
 
 @attrs.frozen(eq=False)

@@ -9,14 +9,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from karmada_sched.engine.descheduling import Descheduling
 from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.effects import Effect
 from karmada_sched.engine.events import Event, WriteEnded
+from karmada_sched.engine.observing import measure
 from karmada_sched.engine.outbox import Outbox
-from karmada_sched.engine.review import Review
 from karmada_sched.engine.scheduling import Scheduling
 from karmada_sched.engine.state import State
 from karmada_sched.member.interface import Member
+from karmada_sched.model.answers import Measure
 from karmada_sched.model.fields import EMPTY
 from karmada_sched.pipeline.pipeline import Pipeline
 
@@ -38,11 +40,14 @@ class Engine:
         self.state = state = State(
             pipeline, members, duties.reservation_seconds, reads_templates=duties.reads_templates
         )
+        self._pipeline = pipeline
         self._outbox = outbox = Outbox()
         self.scheduling = Scheduling(pipeline, state, outbox, duties)
         rules = duties.descheduling
         suspects = state.running.with_pending if duties.sees_everything else state.cache.stored
-        self.review = Review(pipeline, state, outbox, rules, suspects) if rules else None
+        self.descheduling = (
+            Descheduling(pipeline, state, outbox, rules, suspects) if rules else None
+        )
 
     def apply(self, event: Event, now: float) -> None:
         """Take in an event. Nothing is decided until the next step."""
@@ -53,12 +58,17 @@ class Engine:
         else:
             self.state.apply(event, now)
 
+    def measures(self) -> list[Measure]:
+        """What plugins want shown as metrics."""
+        return measure(self._pipeline, self.state)
+
     def step(self, now: float) -> Step:
         """Do a little work: about one decision's worth."""
         decided = self.scheduling.step(self.state.advance(now), now)
-        due = min(self.state.next_expiry, self.scheduling.next_due(now))
-        if self.review:
-            self.review.step(now)
-            due = min(due, self.review.next_due(now))
+        due = self.scheduling.next_due(now)
+        if self.descheduling:
+            self.descheduling.step(now)
+            due = min(due, self.descheduling.next_due(now))
+        due = min(due, self.state.next_expiry)
         reads = self.state.templates.reads.release(now)
         return Step([*decided, *self._outbox.release(), *reads], max(due, now))

@@ -87,6 +87,7 @@ class TemplateRead:
     problem: str = ""
     is_lasting: bool = True
     """Whether the problem is a refusal or an absence, and not an outage."""
+    is_absent: bool = False
 
 
 @attrs.frozen

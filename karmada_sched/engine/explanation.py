@@ -1,8 +1,11 @@
 """A failed decision in words, short enough for a condition."""
 
 import re
+from collections.abc import Sequence
 
-from karmada_sched.errors import PluginError
+from karmada_sched.engine.annotations import StoredClaim
+from karmada_sched.engine.stored import StoredBinding
+from karmada_sched.errors import PluginError, first_few
 from karmada_sched.pipeline.decision import Decision, Reason
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.pipeline.wording import describe_cluster
@@ -17,12 +20,30 @@ _SHIPPED_ANYWAY = (
 )
 
 
-def explain_failure(pipeline: Pipeline, decision: Decision, clusters: int) -> str:
-    """The cause, and then the best of `clusters` clusters one by one."""
+def explain_failure(
+    pipeline: Pipeline, decision: Decision, clusters: int, remarks: Sequence[str] = ()
+) -> str:
+    """The cause and the `remarks`, and then the best of `clusters` clusters one by one."""
+    if any(decision.binding.missing_on(target) for target in decision.targets):
+        remarks = [_SHIPPED_ANYWAY, *remarks]
+    headline = _headline(decision)
+    parts = [f"{headline.removesuffix('.')}.", *remarks] if remarks else [headline]
     try:
-        return pipeline.ask(lambda: _explain(decision, clusters))
+        return pipeline.ask(lambda: _explain(decision, clusters, parts))
     except PluginError:  # an estimator puts its reasons into words only now
-        return _headline(decision)
+        return " ".join(parts)
+
+
+def remarks_on(stored: StoredBinding, claim: StoredClaim | None) -> list[str]:
+    """Whom a binding that waits has made way for, and what is held for it."""
+    remarks = []
+    if (mark := stored.preempted) and stored.observed_generation <= mark.generation:
+        remarks.append(f"It was preempted from {mark.cluster} by {mark.by}.")
+    if claim:
+        where = first_few([each.name for each in claim.clusters])
+        victims = first_few([each.binding for each in claim.victims])
+        remarks.append(f"Room is held for it on {where}{victims and f', by preempting {victims}'}.")
+    return remarks
 
 
 def is_explained_by(message: str, decision: Decision) -> bool:
@@ -43,10 +64,7 @@ def _headline(decision: Decision) -> str:
     return _clip(decision.message, _LONGEST // 2)
 
 
-def _explain(decision: Decision, clusters: int) -> str:
-    parts, binding = [_headline(decision)], decision.binding
-    if any(binding.missing_on(target) for target in decision.targets):
-        parts = [f"{parts[0].removesuffix('.')}.", _SHIPPED_ANYWAY]
+def _explain(decision: Decision, clusters: int, parts: Sequence[str]) -> str:
     if decision.reason is Reason.QUOTA_EXCEEDED:
         return " ".join(parts)
     lines: list[str] = []

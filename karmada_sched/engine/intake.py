@@ -9,6 +9,7 @@ from collections.abc import Collection
 
 from karmada_sched.engine.cache import ClusterChange
 from karmada_sched.engine.duties import Duties
+from karmada_sched.engine.order import Order
 from karmada_sched.engine.progress import Progress, Stage
 from karmada_sched.engine.queue import Queue
 from karmada_sched.engine.state import Changes, State
@@ -25,7 +26,6 @@ from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.placement import ClusterAffinity
 from karmada_sched.pipeline.bindings import peer_groups
 from karmada_sched.pipeline.obstacle import Cause
-from karmada_sched.pipeline.pipeline import Pipeline
 
 # Between two sweeps, so that sweeping takes about a tenth of the time at most.
 _REST_FOR_A_HUNDRED_WAITING = 0.025
@@ -43,16 +43,18 @@ class Intake:
 
     def __init__(
         self,
-        pipeline: Pipeline,
+        order: Order,
         state: State,
         queue: Queue,
         lookout: Lookout,
         incoming: Counter[str],
         duties: Duties,
+        *,
+        makes_room: bool,
     ) -> None:
         self._stored, self._queue, self._lookout = state.cache.stored, queue, lookout
         self._incoming, self._duties = incoming, duties
-        self._by_priority = "PriorityBasedScheduling" in pipeline.registry.gates
+        self._order, self._makes_room = order, makes_room
         self._swept_gains, self._rest_until = 0, -math.inf
 
     def queue_changed(self, changes: Changes, now: float) -> list[str]:
@@ -73,10 +75,12 @@ class Intake:
                 progress.failures, progress.reported = 0, ""  # its figures are news
                 if not new.is_current or progress.wait or progress.stage is Stage.AWAITS_TEMPLATE:
                     self.enqueue(progress, Occasion.CHANGE, "BindingUpdate", now)
+            elif _cause(progress) is Cause.PLUGIN and _marks(new) != _marks(old):
+                self._queue.wake(progress, Wake.ELIGIBILITY)  # somebody may have approved it
         for key, is_resized in changes.sized.items():
             progress = self._queue.progress.get(key)
             if progress and progress.stage is Stage.AWAITS_TEMPLATE:
-                self._queue.enqueue(progress, progress.priority, now)
+                self._queue.enqueue(progress, now)
             elif progress and is_resized:
                 self._queue.wake(progress, Wake.ELIGIBILITY)
         for key in changes.to_decide:
@@ -88,9 +92,8 @@ class Intake:
     def enqueue(self, progress: Progress, occasion: Occasion, event: str, now: float) -> None:
         """Give a binding a turn as new work."""
         progress.occasion = max(progress.occasion, occasion)
-        priority = self._stored[progress.key].binding.priority if self._by_priority else 0
         self._incoming[event] += 1
-        self._queue.enqueue(progress, priority, now)
+        self._queue.enqueue(progress, now, self._order.place_of(self._stored[progress.key].binding))
 
     def requeue_if_changed(self, progress: Progress, now: float) -> None:
         """After a write: settle a binding, unless it or a cluster has changed meanwhile."""
@@ -111,6 +114,8 @@ class Intake:
         self.wake_for_other_bindings(changes)
         if self._duties.sees_everything:
             self._wake_instead_of_backing_off(changes)
+        if self._makes_room:
+            self._offer_chances(changes)
         self._lookout.note_gain(changes.room_gained)
         if self.next_sweep <= now:
             self._sweep(now)
@@ -136,6 +141,15 @@ class Intake:
                 queue.wake(progress, Wake.QUOTA)
             if not backs_off and not changes.groups_moved.isdisjoint(peer_groups(binding)):
                 queue.wake(progress, Wake.ELIGIBILITY)
+
+    def _offer_chances(self, changes: Changes) -> None:
+        """Room that is too little by itself may be enough together with that of victims."""
+        has_read = changes.sized and self._duties.reads_templates
+        if changes.room_gained or changes.quota_freed or has_read:
+            self._queue.offer_chances()
+        for progress in self._queue.waiting() if changes.claims_ended else ():
+            if progress.wait and progress.wait.behind_claims:
+                self._queue.wake(progress, Wake.CLAIM_ENDED)
 
     def _wake_instead_of_backing_off(self, changes: Changes) -> None:
         if changes.room_gained or changes.quota_freed or changes.clusters:
@@ -181,6 +195,12 @@ class Intake:
                     self.enqueue(progress, occasion, "ClusterChanged", now)
                 elif is_copied(stored.binding) and not is_on_it:
                     self.enqueue(progress, Occasion.CHECK, "ClusterChanged", now)
+
+
+def _marks(stored: StoredBinding) -> list[object]:
+    """Its labels and annotations, which change without a new generation."""
+    metadata = stored.binding.manifest.get("metadata", {})
+    return [metadata.get("labels"), metadata.get("annotations")]
 
 
 def _cause(progress: Progress) -> Cause | None:

@@ -47,6 +47,8 @@ class Progress:
 
     key: str
     priority: int = 0
+    queue: str = ""
+    """Both as the order chain has said."""
     stage: Stage = Stage.SETTLED
     occasion: Occasion = Occasion.NONE
     """Why it needs a turn."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from karmada_sched.engine.progress import Progress, Stage
@@ -18,6 +18,9 @@ _MOST_HURRIED = 64
 _UNTRIED = (Stage.AWAITS_TURN, Stage.AWAITS_TEMPLATE)
 
 
+_Choose = Callable[[Mapping[str, Progress]], str]
+
+
 class _Ticket(NamedTuple):
     wave: int
     """Retries that were woken earlier go first, or constant waking would starve the last ones."""
@@ -28,8 +31,9 @@ class _Ticket(NamedTuple):
 
 
 class Queue:
-    """Two lines, each by priority and then by arrival: one of new work, and one of retries.
+    """The order chain may sort bindings into several queues, and choose among their heads.
 
+    Each has two lines, by priority and then by arrival: one of new work, and one of retries.
     They are served as one, until new work has been kept waiting by retries for half a second.
     From then on it gets every other turn.
 
@@ -40,12 +44,14 @@ class Queue:
     def __init__(self) -> None:
         self.progress: dict[str, Progress] = {}
         self.sizes: Counter[Stage] = Counter(dict.fromkeys(Stage, 0))
-        self._lines: dict[Stage, list[_Ticket]] = {Stage.AWAITS_TURN: [], Stage.AWAITS_RETRY: []}
+        self._lines: dict[str, dict[Stage, list[_Ticket]]] = {}
+        self._being_read: dict[str, dict[str, Progress]] = {}
+        """Both by the name of the queue."""
         self._tickets: dict[str, _Ticket] = {}
         """The valid ones. Others stay in their line until they reach its head."""
         self._waiting: dict[int, dict[str, Progress]] = {}
         """Those that have a `Wait`, by priority."""
-        self._timers = Timers[str]()
+        self._timers, self._chances = Timers[str](), Timers[str]()
         self._arrivals = itertools.count()
         self._wave, self._now = 0, 0.0
         self._last_served = Stage.AWAITS_TURN
@@ -69,15 +75,15 @@ class Queue:
         self._set_wait(progress, None)
         self._set_stage(progress, stage)
 
-    def enqueue(self, progress: Progress, priority: int, now: float) -> None:
-        """Give a binding a turn as new work."""
+    def enqueue(self, progress: Progress, now: float, place: tuple[int, str] | None = None) -> None:
+        """Give a binding a turn as new work. `place` is its new priority and queue."""
         if progress.stage is Stage.SETTLED:
             progress.arrival = next(self._arrivals)
             self._latest.append(progress)
         if progress.stage not in _UNTRIED:
             progress.queued_at, progress.is_hurried = now, False
         self.move(progress, Stage.AWAITS_TURN)
-        progress.priority = priority
+        progress.priority, progress.queue = place or (progress.priority, progress.queue)
         self._join_line(progress, wave=0)
 
     def note_decision(self, progress: Progress, now: float, *, failed: bool) -> None:
@@ -90,7 +96,7 @@ class Queue:
         while self._late_failures >= _FAILURES_OF_A_JAM and self._latest:
             if (latest := self._latest.pop()).stage in _UNTRIED and latest is not progress:
                 latest.is_hurried = True
-                self.enqueue(latest, latest.priority, now)
+                self.enqueue(latest, now)
                 return
 
     def park(self, progress: Progress, stage: Stage, wait: Wait) -> None:
@@ -112,22 +118,38 @@ class Queue:
         self._now = now
         for key in self._timers.pop_due(now):
             self.wake(self.progress[key], Wake.TIME)
+        for key in self._chances.pop_due(now):
+            self.wake(self.progress[key], Wake.CHANCE)
+
+    def offer_chances(self) -> None:
+        """Have the plugins that make room asked again about each binding, when its time comes."""
+        for progress in self.waiting():
+            if progress.wait:
+                self._chances.set(progress.key, progress.wait.next_chance)
 
     def waiting(self, above: float = float("-inf")) -> Iterator[Progress]:
         """Those that have failed, with a priority above the given one; the highest first."""
         for priority in sorted((each for each in self._waiting if each > above), reverse=True):
             yield from list(self._waiting.get(priority, {}).values())
 
-    def head(self, now: float) -> Progress | None:
-        """Whose turn it is. It stays in its line until it is moved or parked."""
+    def head(self, now: float, choose: _Choose, *, or_being_read: bool) -> Progress | None:
+        """Whose turn it is. It stays in its line until it is moved or parked.
+
+        :param or_being_read: A queue competes even if all its bindings await their templates.
+        """
         self._wave += 1
-        new, retry = self._first(Stage.AWAITS_TURN), self._first(Stage.AWAITS_RETRY)
-        chosen = new or retry
-        if new and retry and (-retry.priority, retry.arrival) < (-new.priority, new.arrival):
-            kept_waiting = now - new.queued_at >= _SECONDS_OF_PATIENCE
-            chosen = new if kept_waiting and self._last_served is Stage.AWAITS_RETRY else retry
-        if chosen:
-            self._last_served = chosen.stage
+        heads = {name: head for name in list(self._lines) if (head := self._head_of(name, now))}
+        if not heads:
+            return None
+        highest = max(each.priority for each in heads.values())
+        for name, reading in self._being_read.items() if or_being_read else ():
+            heads.setdefault(name, next(iter(reading.values())))
+        equals = [each for each in heads.values() if each.priority == highest]
+        chosen = equals[0]
+        if len(equals) > 1:
+            equals.sort(key=lambda each: each.arrival)
+            chosen = heads[choose({each.queue: each for each in equals})]
+        self._last_served = chosen.stage
         return chosen
 
     @property
@@ -138,10 +160,25 @@ class Queue:
     @property
     def next_due(self) -> float:
         """When a wait next runs out."""
-        return self._timers.next_due
+        return min(self._timers.next_due, self._chances.next_due)
+
+    def _head_of(self, queue: str, now: float) -> Progress | None:
+        new, retry = self._first(queue, Stage.AWAITS_TURN), self._first(queue, Stage.AWAITS_RETRY)
+        if not new and not retry:
+            del self._lines[queue]
+        if new and retry and (-retry.priority, retry.arrival) < (-new.priority, new.arrival):
+            kept_waiting = now - new.queued_at >= _SECONDS_OF_PATIENCE
+            return new if kept_waiting and self._last_served is Stage.AWAITS_RETRY else retry
+        return new or retry
 
     def _set_stage(self, progress: Progress, stage: Stage) -> None:
         self._tickets.pop(progress.key, None)
+        if progress.stage is Stage.AWAITS_TEMPLATE:
+            del self._being_read[progress.queue][progress.key]
+            if not self._being_read[progress.queue]:
+                del self._being_read[progress.queue]
+        if stage is Stage.AWAITS_TEMPLATE:
+            self._being_read.setdefault(progress.queue, {})[progress.key] = progress
         self.sizes[progress.stage] -= 1
         self.sizes[stage] += 1
         progress.stage = stage
@@ -152,6 +189,7 @@ class Queue:
             self._timers.set(progress.key, wait.until)
         elif progress.wait:
             self._timers.cancel(progress.key)
+            self._chances.cancel(progress.key)
             del self._waiting[progress.priority][progress.key]
             if not self._waiting[progress.priority]:
                 del self._waiting[progress.priority]
@@ -162,10 +200,11 @@ class Queue:
             wave, -progress.priority, not progress.is_hurried, progress.arrival, progress.key
         )
         self._tickets[progress.key] = ticket
-        heapq.heappush(self._lines[progress.stage], ticket)
+        lines = self._lines.setdefault(progress.queue, {})
+        heapq.heappush(lines.setdefault(progress.stage, []), ticket)
 
-    def _first(self, stage: Stage) -> Progress | None:
-        line = self._lines[stage]
+    def _first(self, queue: str, stage: Stage) -> Progress | None:
+        line = self._lines[queue].get(stage)
         while line and self._tickets.get(line[0].key) is not line[0]:
             heapq.heappop(line)
         return self.progress[line[0].key] if line else None

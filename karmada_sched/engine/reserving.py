@@ -76,6 +76,10 @@ class Reserver:
         """Whether room is kept for a binding, or would be if its size were known."""
         return key in self._reserved or key in self._baselines
 
+    def reserved_for(self, key: str, cluster: str) -> list[tuple[Hashable, Reservation]]:
+        """What a binding has reserved on a cluster, each with its owner in the index."""
+        return [each for each in self._reserved.get(key, {}).items() if each[0].cluster == cluster]
+
     def keys_on(self, clusters: Collection[str]) -> list[str]:
         """The bindings that have room reserved on one of these."""
         return [
@@ -138,14 +142,16 @@ class Reserver:
                 alive = demand if demand.unit == "sets" else _any_pods(max(placed - finished, 0))
                 own = OwnPods(selector, alive)
             before = (baseline := baselines.get(name)) and sized_target(binding, baseline)
-            if name in baselines and (added := _room_added(demand, before, share)):
+            if name in baselines and (added := room_added(demand, before, share)):
                 count = min(added.count, awaited)
                 room[_Slot(key, name, is_growth=False)] = Reservation(
-                    added.demand, count, own_pods=own
+                    added.demand, count, own_pods=own, labels=binding.labels
                 )
             if missing:
                 growth = Demand(missing, "sets", demand.namespace)
-                room[_Slot(key, name, is_growth=True)] = Reservation(growth, own_pods=own)
+                room[_Slot(key, name, is_growth=True)] = Reservation(
+                    growth, own_pods=own, labels=binding.labels
+                )
         return room
 
 
@@ -162,7 +168,7 @@ def adds_pods(before: Target | None, after: Target) -> bool:
     return bool(sizes) and any(size > sizes.get(name, 0) for name, size in after.components.items())
 
 
-def _room_added(demand: Demand, before: Target | None, after: Target) -> Reservation | None:
+def room_added(demand: Demand, before: Target | None, after: Target) -> Reservation | None:
     """What one cluster takes on when its share of a workload goes from `before` to `after`."""
     if not demand.components:
         return None

@@ -14,12 +14,16 @@ from collections import Counter
 
 import attrs
 
+from karmada_sched.engine.annotations import CLAIM, StoredClaim, record_text
 from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.effects import Decided, MarkObserved, Place, ReportFailure, Write
 from karmada_sched.engine.events import Failure, WriteEnded
-from karmada_sched.engine.explanation import explain_failure, gist_of, is_explained_by
+from karmada_sched.engine.explanation import explain_failure, gist_of, is_explained_by, remarks_on
 from karmada_sched.engine.gate_hints import GateHints
 from karmada_sched.engine.intake import Intake
+from karmada_sched.engine.moving import Moving
+from karmada_sched.engine.observing import observe
+from karmada_sched.engine.order import Order
 from karmada_sched.engine.outbox import Outbox
 from karmada_sched.engine.progress import Progress, Stage, Unwritten
 from karmada_sched.engine.queue import Queue
@@ -28,6 +32,7 @@ from karmada_sched.engine.rivalry import (
     is_coming_free_for_a_rival,
     want_the_same,
 )
+from karmada_sched.engine.room import Prospect, RoomMaking
 from karmada_sched.engine.state import Changes, State
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.engine.template_reads import Urgency
@@ -56,6 +61,8 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF, _LONGEST_WAIT = 1.0, 10.0, 300.0
 _FIRST_BACKOFF_IF_STUCK = 15.0
 _TRIES_THAT_KEEP_ROOM = 3
 _SECONDS_TO_STAND_BACK = 1.5
+_SECONDS_BEFORE_THE_FIRST_CHANCE, _SECONDS_BETWEEN_CHANCES = 1.0, 20.0
+_NO_PROSPECT = Prospect()
 _STAGES = {
     Cause.ROOM: Stage.AWAITS_ROOM,
     Cause.CLUSTER: Stage.AWAITS_CLUSTER,
@@ -74,7 +81,21 @@ class Scheduling:
         """How often bindings were queued, by Karmada's names for why. A driver may empty it."""
         self._pipeline, self._state, self._outbox, self._duties = pipeline, state, outbox, duties
         self._lookout = Lookout(pipeline, state)
-        self._intake = Intake(pipeline, state, self.queue, self._lookout, self.incoming, duties)
+        self._order = Order(pipeline, state)
+        makes_room = any(each.links["make_room"] for each in pipeline.registry.profiles.values())
+        self._intake = Intake(
+            self._order,
+            state,
+            self.queue,
+            self._lookout,
+            self.incoming,
+            duties,
+            makes_room=makes_room,
+        )
+        self._room = RoomMaking(pipeline, state, outbox, duties.scheduler_names)
+        self._moving = Moving(
+            pipeline, state, outbox, self.queue.progress.__contains__, self._is_settled
+        )
         self._hints = GateHints()
         self._unwritten: dict[str, Unwritten] = {}
         self._decided: list[Decided] = []
@@ -90,18 +111,21 @@ class Scheduling:
         # 2. Settle those whose write has ended, or have them try again.
         for event in changes.writes_ended:
             self._end_write(event, now)
-        # 3. Wake those whose wait may be over.
+        # 3. Wake those whose wait may be over, and end the moves that are.
         self._intake.wake_waiting(changes, now)
+        self._room.follow(changes, now)
+        self._moving.follow(changes, now)
         # 4. Take the next one, unless the writes are behind, a higher priority's resource is just
         #    being read, or a closer look shows it no hope.
-        progress = None if self._outbox.is_full else self.queue.head(now)
-        reads = self._state.templates.reads
-        self._paused_until = (
-            reads.goes_first_until(progress.priority, now) if progress else -math.inf
-        )
-        if progress and self._paused_until <= now and self._is_worth_a_turn(progress):
-            # 5. Decide, let higher priorities go first, and then write or wait.
+        progress = None if self._outbox.is_full else self._next_in_line(now)
+        if progress and self._is_worth_a_turn(progress, now):
+            # 5. Decide, let higher priorities go first, and then write, or make room and wait.
             self._take_turn(progress, now)
+        # 6. Evict for the claims that are stored. With nothing else to do, review a placement.
+        for key in self._room.evict(self._is_waiting, now):
+            self.queue.wake(self.queue.progress[key], Wake.TIME)
+        if not self.queue.has_head and self._duties.retries:
+            self._moving.review_next(now)
         decided, self._decided = self._decided, []
         return decided
 
@@ -109,15 +133,65 @@ class Scheduling:
         """When there is more to do, unless an event comes first."""
         if self.queue.has_head and not self._outbox.is_full:
             return max(now, self._paused_until)
-        return min(self.queue.next_due, self._intake.next_sweep)
+        timers = self.queue.next_due, self._intake.next_sweep, self._room.next_due
+        return min(*timers, self._moving.next_due(now) if self._duties.retries else math.inf)
 
-    def _is_worth_a_turn(self, progress: Progress) -> bool:
+    def _is_settled(self, key: str) -> bool:
+        return key in self.queue.progress and self.queue.progress[key].stage is Stage.SETTLED
+
+    def _is_waiting(self, key: str) -> bool:
+        """Whether it has failed under this leader, and nothing has happened since that may help."""
+        progress = self.queue.progress.get(key)
+        return bool(progress and progress.wait and progress.stage is not Stage.AWAITS_RETRY)
+
+    def _next_in_line(self, now: float) -> Progress | None:
+        reads, self._paused_until = self._state.templates.reads, -math.inf
+        progress = self.queue.head(now, self._order.choose, or_being_read=True)
+        if progress and progress.stage is Stage.AWAITS_TEMPLATE:
+            # It is its queue's turn. The others wait for that read as lower priorities would.
+            self._state.sizing(progress.key, Urgency(progress.priority, is_hurried=True), now)
+            self._paused_until = reads.goes_first_until(progress.priority - 1, now)
+            progress = self.queue.head(now, self._order.choose, or_being_read=False)
+        if progress:
+            until = reads.goes_first_until(progress.priority, now)
+            self._paused_until = max(self._paused_until, until)
+        return progress if self._paused_until <= now else None
+
+    def _is_worth_a_turn(self, progress: Progress, now: float) -> bool:
         wait, stored = progress.wait, self._state.cache.stored[progress.key]
         if wait is None or Wake.TIME in wait.woken_by or self._lookout.may_succeed(stored, wait):
+            return True
+        if wait.woken_by & (Wake.CHANCE | Wake.CLAIM_ENDED) and self._has_a_new_claim(
+            stored, wait, now
+        ):
             return True
         wait.woken_by = Wake.NOTHING
         self.queue.park(progress, _STAGES[wait.obstacle.cause], wait)
         return False
+
+    def _has_a_new_claim(self, stored: StoredBinding, wait: Wait, now: float) -> bool:
+        """Ask only the plugins that make room. If one has a claim, a decision is to confirm it."""
+        asks_all = Wake.CHANCE in wait.woken_by
+        prospect = self._room.ask(
+            stored, wait.obstacle, now, () if asks_all else wait.behind_claims
+        )
+        wait.until, wait.behind_claims = min(wait.until, prospect.ask_at), prospect.behind_claims
+        if asks_all:
+            wait.next_chance = now + _SECONDS_BETWEEN_CHANCES
+        return prospect.claim != self._claim_of(stored.key)
+
+    def _claim_of(self, key: str) -> StoredClaim | None:
+        in_force = self._state.claims.in_force.get(key)
+        return in_force.stored if in_force else None
+
+    def _assume_claim(
+        self, stored: StoredBinding, claim: StoredClaim | None, now: float
+    ) -> dict[str, str | None]:
+        """The annotations to write, so that a binding has this claim or none."""
+        if claim == stored.claim == self._claim_of(stored.key):
+            return {}
+        self._state.assume_claim(stored.key, claim, now)
+        return {CLAIM: record_text(claim)}
 
     def _take_turn(self, progress: Progress, now: float) -> bool:
         """Whether it, or a higher priority in its stead, has taken room."""
@@ -197,9 +271,13 @@ class Scheduling:
         return True
 
     def _leave_as_it_is(self, progress: Progress, stored: StoredBinding) -> None:
+        if stored.move:  # whatever it was queued for counts again once the move is over
+            self.queue.move(progress, Stage.SETTLED)
+            return
         progress.occasion = Occasion.NONE
         if stored.is_current:
             self.queue.move(progress, Stage.SETTLED)
+            self._moving.settled(progress.key)
         else:
             self._write(progress, MarkObserved(stored))
             self.queue.move(progress, Stage.AWAITS_WRITE)
@@ -221,11 +299,14 @@ class Scheduling:
         elif self._is_news(progress, stored, decision):
             progress.occasion = Occasion.NONE
             self._state.assume(progress.key, decision.targets, now)
-            self._write(progress, place := Place(stored, decision))
+            place = Place(stored, decision, annotations=self._assume_claim(stored, None, now))
+            self._write(progress, place)
             self.queue.move(progress, Stage.AWAITS_WRITE)
         else:
             progress.occasion, progress.failures = Occasion.NONE, 0
             self.queue.move(progress, Stage.SETTLED)
+            self._moving.settled(progress.key)
+        observe(self._pipeline, self._state, decision)
         self._decided.append(Decided(decision, trigger, place, max(now - progress.queued_at, 0)))
 
     def _is_news(self, progress: Progress, stored: StoredBinding, decision: Decision) -> bool:
@@ -237,6 +318,7 @@ class Scheduling:
             or (stored.reason, stored.message) != (decision.reason, decision.message)
             or not stored.is_current
             or binding.fresh
+            or stored.claim is not None
             or decision.affinity_name != binding.observed_affinity
             or needs_placing(binding, decision)
         )
@@ -244,8 +326,12 @@ class Scheduling:
     def _fail(
         self, progress: Progress, stored: StoredBinding, decision: Decision, now: float
     ) -> None:
-        gist = gist_of(decision)
-        if stored.key in self._outbox:
+        gist, obstacle = gist_of(decision), obstacle_of(decision)
+        prospect = self._room.ask(stored, obstacle, now) if self._duties.retries else _NO_PROSPECT
+        annotations = self._assume_claim(stored, prospect.claim, now)
+        if annotations:
+            is_news = True
+        elif stored.key in self._outbox:
             is_news = gist != progress.reported
         elif stored.reason != decision.reason or needs_placing(stored.binding, decision):
             is_news = True
@@ -257,15 +343,21 @@ class Scheduling:
         if is_news:
             if decision.changes_placement and stored.binding.targets:
                 self._state.assume(stored.key, decision.targets, now)
+            clusters, remarks = len(self._state.cache.clusters), remarks_on(stored, prospect.claim)
             explain = functools.partial(
-                explain_failure, self._pipeline, decision, len(self._state.cache.clusters)
+                explain_failure, self._pipeline, decision, clusters, remarks
             )
-            report = ReportFailure(stored, decision, functools.cache(explain))
-            self._write(progress, report, urgent=stored.key in self._state.cache.assumed)
+            report = ReportFailure(
+                stored, decision, functools.cache(explain), annotations=annotations
+            )
+            is_urgent = bool(annotations) or stored.key in self._state.cache.assumed
+            self._write(progress, report, urgent=is_urgent)
         progress.occasion = Occasion.DECISION_DUE
-        self._wait(progress, obstacle_of(decision), now)
+        self._wait(progress, obstacle, now, prospect)
 
-    def _wait(self, progress: Progress, obstacle: Obstacle, now: float) -> None:
+    def _wait(
+        self, progress: Progress, obstacle: Obstacle, now: float, prospect: Prospect = _NO_PROSPECT
+    ) -> None:
         if not self._duties.retries:
             self.queue.move(progress, Stage.SETTLED)
             return
@@ -275,9 +367,14 @@ class Scheduling:
         until = now + _seconds_to_wait(obstacle, progress.failures)
         if self._duties.sees_everything:
             until = math.inf
+        if obstacle.retry_in is not None:
+            until = now + max(obstacle.retry_in, _FIRST_BACKOFF)
         progress.failures += 1
         self.incoming["ScheduleAttemptFailure"] += 1
-        wait = Wait(obstacle, until, looked_at=self._lookout.gains)
+        wait = Wait(obstacle, min(until, prospect.ask_at), looked_at=self._lookout.gains)
+        wait.behind_claims = prospect.behind_claims
+        if prospect.may_improve:
+            wait.next_chance = now + _SECONDS_BEFORE_THE_FIRST_CHANCE
         self.queue.park(progress, _STAGES[obstacle.cause], wait)
 
     def _write(self, progress: Progress, write: Write, *, urgent: bool = True) -> None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import attrs
 
+from karmada_sched.engine.annotations import StoredClaim
 from karmada_sched.engine.cache import Cache, ClusterChange
+from karmada_sched.engine.claims import Claims
 from karmada_sched.engine.events import (
     ObjectsGiven,
     OtherObjectChanged,
@@ -22,15 +24,17 @@ from karmada_sched.engine.events import (
 from karmada_sched.engine.reserving import Reserver, adds_pods
 from karmada_sched.engine.running import RunningPods, placed_pods
 from karmada_sched.engine.stored import StoredBinding
-from karmada_sched.engine.template_reads import Urgency
+from karmada_sched.engine.template_reads import IN_THE_BACKGROUND, Urgency
 from karmada_sched.engine.templates import Sizing, Templates
 from karmada_sched.member.interface import Member
+from karmada_sched.member.reservations import Reservations, with_changes
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.fields import Manifest
 from karmada_sched.model.objects import Read
+from karmada_sched.model.reservation import Reservation
 from karmada_sched.model.resources import ResourceList
 from karmada_sched.model.sized import as_sized
-from karmada_sched.pipeline.bindings import Group, peer_groups
+from karmada_sched.pipeline.bindings import Bindings, Group, as_if, peer_groups
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.pipeline.world import World
 
@@ -57,8 +61,7 @@ class Changes:
     """The sets whose added pods need no room any more."""
     sized: dict[str, bool] = attrs.field(factory=dict)
     """The bindings whose resources have been read or interpreted, and if that changed a size."""
-    pods_counted: set[str] = attrs.field(factory=set)
-    """The bindings of which a simulation has started or ended pods."""
+    claims_ended: bool = False
     others: set[Read] = attrs.field(factory=set)
     """The reads of other objects that would now give something else."""
 
@@ -81,6 +84,17 @@ class State:
         self.templates = Templates(pipeline, self.cache.others, is_on=reads_templates)
         self.running = RunningPods(pipeline, self.cache.others, members, self.templates)
         self._reserver = Reserver(pipeline, self.running, reservation_seconds)
+        self.claims = Claims(self.cache.stored)
+        self._with_claims: tuple[int, dict[object, tuple[Bindings, Reservations]]] = (-1, {})
+        self.now = 0.0
+        """That of the present step."""
+        self.steady_since: dict[str, float] = {}
+        """When each cluster was first seen, or its readiness or its taints last changed."""
+        # These hooks may be asked about any binding that is placed, and need its labels and pods.
+        self._reads_all = any(
+            profile.links["make_room"] or profile.links["review_placement"]
+            for profile in pipeline.registry.profiles.values()
+        )
         self._changes = Changes()
         self.shrunk_at: dict[str, float] = {}
         """When each cluster last lost some of a placement."""
@@ -91,8 +105,31 @@ class State:
         cache, reservations = self.cache, self._reserver.index
         others = cache.others.snapshot()
         return World(
-            cache.clusters, self.members, cache.bindings, reservations, cache.quotas, others
+            cache.clusters,
+            self.members,
+            cache.bindings,
+            reservations,
+            cache.quotas,
+            others,
+            self.now,
         )
+
+    def world_for(self, binding: Binding) -> World:
+        """`world`, in which the claims that hold against a binding count as placed."""
+        world, claims = self.world, self.claims.against(binding)
+        if not claims:
+            return world
+        if self._with_claims[0] != self.version:
+            self._with_claims = self.version, {}
+        if claims not in (known := self._with_claims[1]):
+            bindings = as_if(world.bindings, (each.as_placed for each in claims))
+            edits = (edit for each in claims for edit in each.edits)
+            known[claims] = bindings, self._reserver.index.as_if(edits)
+        return attrs.evolve(world, bindings=known[claims][0], reservations=known[claims][1])
+
+    def reserved_for(self, key: str, cluster: str) -> list[tuple[Hashable, Reservation]]:
+        """As for `Reserver`."""
+        return self._reserver.reserved_for(key, cluster)
 
     def question(
         self,
@@ -103,19 +140,19 @@ class State:
 
         :param unwritten: Other bindings, with placements that are to count as stored.
         """
-        binding, world, reserver = stored.binding, self.world, self._reserver
+        binding, world, reserver = stored.binding, self.world_for(stored.binding), self._reserver
         edits = [edit for other, targets in unwritten for edit in reserver.edits_if(other, targets)]
         stand_ins = [attrs.evolve(other.binding, targets=targets) for other, targets in unwritten]
         if stored is not self.cache.stored.get(stored.key):
             stand_ins.append(binding)
             edits += reserver.edits_if(stored)
         if stand_ins:
-            world = attrs.evolve(world, bindings=self.cache.bindings.as_if(stand_ins))
+            world = attrs.evolve(world, bindings=as_if(world.bindings, stand_ins))
         if has_grown(binding):
             binding = self._without_running_growth(stored)
             edits += reserver.edits_without_growth(binding)
         if edits:
-            world = attrs.evolve(world, reservations=reserver.index.as_if(edits))
+            world = attrs.evolve(world, reservations=with_changes(world.reservations, edits))
         return binding, world
 
     def apply(self, event: StateEvent, now: float) -> None:
@@ -139,11 +176,10 @@ class State:
             self._resize(event.key, Sizing(event.workload, labels=event.labels), now)
         elif isinstance(event, PodsCounted):
             self.running.take(event)
-            self._changes.pods_counted.add(event.key)
             if event.key in self.cache.stored:
                 self._reserve(event.key, now)
         elif event.kind == "Cluster":
-            self._note_cluster(self.cache.apply(event, now))
+            self._note_cluster(self.cache.apply(event, now), now)
         elif event.kind == "FederatedResourceQuota":
             namespace, _, name = event.key.partition("/")
             with self._changing_quota(namespace, name):
@@ -166,6 +202,11 @@ class State:
         with self._changing(key, now, always=True):
             self.cache.assume(key, targets)
 
+    def assume_claim(self, key: str, claim: StoredClaim | None, now: float) -> None:
+        """Count a binding as having this claim or none, until its write ends."""
+        self.claims.assume(key, claim)
+        self._update_claim(key, now)
+
     def end_write(self, event: WriteEnded, now: float, *, another_follows: bool) -> None:
         """Take in what a write has left."""
         cache, key = self.cache, event.write.stored.key
@@ -177,19 +218,24 @@ class State:
                 cache.store_assumption(key, now)
             if not another_follows:
                 cache.drop_assumption(key, now)
+                self.claims.drop_assumption(key)
+        self._update_claim(key, now)
 
     @property
     def next_expiry(self) -> float:
-        """When a reservation or an evicted binding's quota next runs out."""
-        return min(self.cache.next_expiry, self._reserver.next_expiry)
+        """When a reservation, a claim or an evicted binding's quota next runs out."""
+        return min(self.cache.next_expiry, self._reserver.next_expiry, self.claims.next_expiry)
 
     def advance(self, now: float) -> Changes:
         """Let time take effect, and hand over all that has changed."""
+        self.now = now
         if self.next_expiry <= now:
             self.version += 1
             self._changes.quota_freed.update(self.cache.expire(now))
             for key in self._reserver.expire(now):
                 self._reserve(key, now)
+            for key in self.claims.expired(now):
+                self._update_claim(key, now)
         for key in (
             self.templates.depending_on(self._changes.others) if self._changes.others else ()
         ):
@@ -202,10 +248,12 @@ class State:
         self._changes.sized[key] = differs or self._changes.sized.get(key, False)
         with self._changing(key, now, always=True):
             self.cache.set_resource(key, sizing.workload, sizing.labels)
+        for claimant in self.claims.naming(key):
+            self.claims.read_again(claimant)
 
     def _give(self, event: ObjectsGiven, now: float) -> None:
         for cluster in event.clusters:
-            self._note_cluster(self.cache.put_cluster(cluster, generation=cluster.taints))
+            self._note_cluster(self.cache.put_cluster(cluster, generation=cluster.taints), now)
         for quota in event.quotas:
             with self._changing_quota(quota.namespace, quota.name):
                 self.cache.put_quota(quota)
@@ -216,7 +264,11 @@ class State:
                 self.cache.put_binding(stored, now)
         self._changes.to_decide += event.to_decide
 
-    def _note_cluster(self, change: ClusterChange | None) -> None:
+    def _note_cluster(self, change: ClusterChange | None, now: float) -> None:
+        if change and change.new is None:
+            self.steady_since.pop(change.name, None)
+        elif change and change.unsettles:
+            self.steady_since[change.name] = now
         if change and change.may_change_eligibility:
             self._changes.clusters.append(change)
         if change and change.gained_room:
@@ -260,10 +312,25 @@ class State:
         if new is None:
             self.running.forget(key)
             self.templates.forget(key)
+            self.claims.drop_assumption(key)
+        elif self._reads_all and new.binding.targets:
+            self.templates.ask(new.binding, IN_THE_BACKGROUND, now)
         self._reserve(key, now)
+        self._update_claim(key, now)
         if _uses_less(cache.bindings.usage(namespace), in_use):
             changes.quota_freed.add(namespace)
         changes.groups_moved |= _moved_groups(seen, cache.bindings.get(namespace, name))
+
+    def _update_claim(self, key: str, now: float) -> None:
+        before = self.claims.in_force.get(key)
+        if ended := self.claims.update(key, now):
+            self._changes.room_gained |= ended.clusters
+            self._changes.quota_freed.add(ended.as_placed.namespace)
+            self._changes.claims_ended = True
+        if (after := self.claims.in_force.get(key)) is not before:
+            self.version += 1
+            if after and key in self.cache.stored:  # its claim must have its real size
+                self.templates.ask_for_reserved(self.cache.stored[key].binding, now)
 
     def _reserve(self, key: str, now: float) -> None:
         stored = self.cache.stored.get(key)

@@ -6,11 +6,20 @@ from datetime import datetime
 
 import attrs
 
+from karmada_sched.engine.annotations import (
+    CLAIM,
+    MOVE,
+    PREEMPTED,
+    Preempted,
+    StoredClaim,
+    StoredMove,
+    read_record,
+)
 from karmada_sched.errors import InputError
 from karmada_sched.model.binding import Binding, ObjectReference
 from karmada_sched.model.fields import Fields, Manifest
 
-CLAIM_LABELS = (
+OWNER_LABELS = (
     "propagationpolicy.karmada.io/permanent-id",
     "clusterpropagationpolicy.karmada.io/permanent-id",
     "binding.karmada.io/managed-by",
@@ -43,6 +52,10 @@ class StoredBinding:
     scheduled_at: datetime | None = None
     admitted: Binding | None = None
     """Set where files propose `binding` as an edit to this one, which quota and status go by."""
+    failed_since: datetime | None = None
+    claim: StoredClaim | None = None
+    preempted: Preempted | None = None
+    move: StoredMove | None = None
 
     @classmethod
     def read(cls, manifest: Manifest) -> StoredBinding:
@@ -54,6 +67,7 @@ class StoredBinding:
         metadata, status = manifest.child("metadata"), manifest.child("status")
         labels, conditions = metadata.child("labels"), status.children("conditions")
         condition = next((c for c in conditions if c.text("type") == "Scheduled"), Fields({}))
+        failed, annotations = condition.text("status") == "False", metadata.child("annotations").raw
         return cls(
             binding,
             problem,
@@ -61,12 +75,16 @@ class StoredBinding:
             version=metadata.text("resourceVersion"),
             generation=metadata.integer("generation", 0),
             observed_generation=status.integer("schedulerObservedGeneration", 0),
-            claimed=any(labels.text(label) for label in CLAIM_LABELS),
+            claimed=any(labels.text(label) for label in OWNER_LABELS),
             deleting=manifest.deleting,
             reason=condition.text("reason"),
-            failed=condition.text("status") == "False",
+            failed=failed,
             message=condition.text("message"),
             scheduled_at=status.time("lastScheduledTime"),
+            failed_since=condition.time("lastTransitionTime") if failed else None,
+            claim=read_record(annotations, CLAIM, StoredClaim),
+            preempted=read_record(annotations, PREEMPTED, Preempted),
+            move=read_record(annotations, MOVE, StoredMove),
         )
 
     @property

@@ -77,7 +77,7 @@ class TemplateReads:
             if not lane.waiting and not lane.under_way:
                 del self._lanes[_kind(read)]
 
-    def goes_first_until(self, priority: int, now: float) -> float:
+    def goes_first_until(self, priority: float, now: float) -> float:
         """Until when reads for higher priorities keep this one from its turn.
 
         Their bindings have not been tried yet. But slow reads hold up nobody for long.

@@ -55,6 +55,8 @@ class _Template:
     sizing: Sizing | None = None
     """``None`` until the first read has ended."""
     read_again_at: float = math.inf
+    is_hidden: bool = False
+    """Whether the last read has failed, though the resource may be there."""
 
 
 class Templates:
@@ -89,6 +91,11 @@ class Templates:
         template = self._known.get(binding.key)
         return self._is_on and may_have_pods(binding) and not (template and template.sizing)
 
+    def is_unknown(self, binding: Binding) -> bool:
+        """Whether its resource may exist and say anything, since it has not been read."""
+        template = self._known.get(binding.key)
+        return self.is_pending(binding) or bool(template and template.is_hidden)
+
     def take(self, event: TemplateRead, binding: Binding | None, now: float) -> Sizing | None:
         """Take in a read that has ended. Gives its outcome, unless nobody wants it any more."""
         self.reads.finish(event.read, now)
@@ -99,7 +106,7 @@ class Templates:
         uid = binding.resource.uid
         if manifest and uid and manifest.child("metadata").text("uid") != uid:
             manifest, problem = None, "a namesake has taken its place"
-        template.manifest = manifest
+        template.manifest, template.is_hidden = manifest, not (event.manifest or event.is_absent)
         template.read_again_at = math.inf if manifest else now + _SECONDS_BEFORE_READING_AGAIN
         if manifest:
             template.sizing = self._interpret(binding, manifest)

@@ -23,6 +23,9 @@ class Timers(Generic[_Key]):
     def __len__(self) -> int:
         return len(self._live)
 
+    def __contains__(self, key: _Key) -> bool:
+        return key in self._live
+
     def set(self, key: _Key, due: float) -> None:
         """Set a key's time, in place of any that it had."""
         if due == math.inf:

@@ -46,7 +46,10 @@ def why_schedule(
 ) -> Trigger | None:
     """The reason to decide on a queued binding; ``None`` if its placement stands."""
     binding = stored.binding
-    if occasion is Occasion.DECISION_DUE or stored.problem or _placement_changed(binding):
+    if stored.move and not stored.problem:
+        return None  # it is looked at again once the move has ended, or been undone
+    is_due = occasion is Occasion.DECISION_DUE or stored.problem or stored.claim
+    if is_due or placement_changed(binding):
         return Trigger.RECONCILE
     is_check = occasion is Occasion.CHECK
     if is_check and _is_in_order(stored, clusters):
@@ -69,7 +72,7 @@ def moves_needlessly(
     binding = stored.binding
     if occasion is not Occasion.CHECK or binding.held.keys() <= decision.clusters.keys():
         return False
-    if not _is_in_order(stored, clusters) or _placement_changed(binding):
+    if not _is_in_order(stored, clusters) or placement_changed(binding):
         return False
     matching = matching_any(clusters, _present_affinities(binding))
     return bool(matching[clusters.named(binding.held)].all())
@@ -129,7 +132,7 @@ def needs_placing(binding: Binding, decision: Decision) -> bool:
     )
 
 
-def _placement_changed(binding: Binding) -> bool:
+def placement_changed(binding: Binding) -> bool:
     """Whether the rules have changed since its clusters were chosen."""
     applied, wanted = applied_placement(binding), Fields(binding.manifest).at("spec.placement")
     if applied is None:

@@ -14,6 +14,7 @@ priority is about to take room that the waiting binding could use.
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from karmada_sched.engine.state import State, has_grown
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.errors import PluginError
 from karmada_sched.framework.profile import Run
+from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import BoolArray, IntArray, int_column
@@ -47,6 +49,10 @@ class Wake(enum.Flag):
     ELIGIBILITY = enum.auto()
     """A cluster or a peer has changed, in a way that only a decision can judge."""
     TIME = enum.auto()
+    CHANCE = enum.auto()
+    """The plugins that make room may have something new to offer."""
+    CLAIM_ENDED = enum.auto()
+    """The same, for those of them that had to let another binding's claim go first."""
 
 
 @attrs.define(eq=False)
@@ -61,6 +67,9 @@ class Wait:
     woken_by: Wake = Wake.NOTHING
     follows_failed_write: bool = False
     """If so, other bindings do not wake it. Two whose writes fail would take turns for ever."""
+    next_chance: float = math.inf
+    """From when on a change is a reason to ask the plugins that make room again."""
+    behind_claims: tuple[str, ...] = ()
     latest: list[IntArray] = attrs.field(init=False)
     """For each shortage, the newest counts that are known."""
 
@@ -75,7 +84,9 @@ class Lookout:
         self.gains = 0
         self._pipeline, self._state = pipeline, state
         self._gained_at: dict[str, int] = {}
-        self._gauge: tuple[tuple[int, int], _Gauge] | None = None
+        self._gauges: dict[Hashable, _Gauge] = {}
+        """By the claims that hold in their worlds."""
+        self._measured_at = (-1, -1)
         profiles = pipeline.registry.profiles.values()
         self._with_unseen_estimators = set(filter(has_users_estimators, profiles))
         self._asking_members = set(filter(asks_members, profiles))
@@ -90,8 +101,8 @@ class Lookout:
 
     def forget_estimates(self) -> None:
         """Have all that follows see a state at least as new as the present one."""
-        if self._gauge:
-            self._gauge[1].forget()
+        for gauge in self._gauges.values():
+            gauge.forget()
 
     def bounds_allow(self, stored: StoredBinding, wait: Wait) -> bool:
         """Whether the room gained might be enough. It asks no estimator."""
@@ -116,7 +127,7 @@ class Lookout:
             return True  # the decision will report it
 
     def _has_quota(self, stored: StoredBinding, wait: Wait) -> bool:
-        targets, world = wait.obstacle.over_quota, self._state.world
+        targets, world = wait.obstacle.over_quota, self._state.world_for(stored.binding)
         if targets is None:  # the webhook has refused, by figures of its own
             return True
         run = self._pipeline.run_for(stored.binding.scheduler_name, world.objects)
@@ -134,7 +145,9 @@ class Lookout:
             return False
         gauge = self._gauge_for(stored)
         run = self._pipeline.run_for(stored.binding.scheduler_name, gauge.world.objects)
+        run.about(stored.binding)
         for shortage, latest in zip(shortages, wait.latest, strict=True):
+            demand = shortage.anonymous if run.profile.estimates_by_defaults else shortage.demand
             if (view := gauge.view(shortage.clusters)) is None:
                 return True
             unseen = view.has_member & (run.profile in self._asking_members)
@@ -142,15 +155,15 @@ class Lookout:
             stale = view.gained_at > wait.looked_at
             if contested and unseen.any():
                 rows = view.clusters.named(contested)
-                if gauge.estimate(run, shortage.demand, view, rows).any():
+                if gauge.estimate(run, demand, view, rows).any():
                     stale = stale | unseen
             if not stale.any():
                 continue
-            most = np.where(unseen, latest, gauge.bound(shortage.demand, view))
+            most = np.where(unseen, latest, gauge.bound(demand, view))
             most[unseen & stale] = INT32_MAX
             if ask and _is_enough(most, shortage):
                 rows = np.where(unseen, stale, most > shortage.counts)
-                most[rows] = latest[rows] = gauge.estimate(run, shortage.demand, view, rows)
+                most[rows] = latest[rows] = gauge.estimate(run, demand, view, rows)
             if _is_enough(most, shortage):
                 return True
         wait.looked_at = self.gains
@@ -172,13 +185,17 @@ class Lookout:
     def _gauge_for(self, stored: StoredBinding) -> _Gauge:
         if has_grown(stored.binding):  # it has a world of its own
             return _Gauge(self._pipeline, self._state.question(stored)[1], self._gained_at)
-        return self._shared_gauge()
+        return self._shared_gauge(stored.binding if self._state.claims.in_force else None)
 
-    def _shared_gauge(self) -> _Gauge:
-        moment = (self._state.version, self.gains)
-        if self._gauge is None or self._gauge[0] != moment:
-            self._gauge = moment, _Gauge(self._pipeline, self._state.world, self._gained_at)
-        return self._gauge[1]
+    def _shared_gauge(self, facing_claims: Binding | None = None) -> _Gauge:
+        state = self._state
+        if self._measured_at != (state.version, self.gains):
+            self._measured_at, self._gauges = (state.version, self.gains), {}
+        claims = state.claims.against(facing_claims) if facing_claims else ()
+        if claims not in self._gauges:
+            world = state.world_for(facing_claims) if facing_claims else state.world
+            self._gauges[claims] = _Gauge(self._pipeline, world, self._gained_at)
+        return self._gauges[claims]
 
 
 def _is_enough(counts: IntArray, shortage: Shortage) -> bool:
@@ -247,7 +264,9 @@ class _Gauge:
 
     def estimate(self, run: Run, demand: Demand, view: _View, rows: BoolArray) -> IntArray:
         """The estimator chain's counts for some of the clusters, growth included."""
-        key = (run.profile, demand, view.clusters)
+        links = run.profile.links["estimate_capacity"]
+        is_personal = any({"binding", "labels"} & {*link.argument_names} for link in links)
+        key = (run.profile, demand, view.clusters, is_personal and run.binding and run.binding.key)
         if key not in self._estimates:
             self._estimates[key] = np.full(len(view.clusters), -1)
         counts, world = self._estimates[key], self.world

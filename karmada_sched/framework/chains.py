@@ -38,6 +38,8 @@ CHAINS: Mapping[str, ChainSpec] = MappingProxyType(
                 "OpenKruise",
             ),
         ),
+        "order": ChainSpec(("rank_binding", "name_queue", "choose_queue"), ("PriorityOrder",)),
+        "hold": ChainSpec(("hold_binding",)),
         "filter": ChainSpec(
             ("filter_clusters",),
             (
@@ -59,6 +61,9 @@ CHAINS: Mapping[str, ChainSpec] = MappingProxyType(
             ("assign_replicas",), ("Duplicated", "StaticWeight", "DynamicWeight", "Aggregated")
         ),
         "quota": ChainSpec(("check_quota",), ("FederatedResourceQuota",)),
+        "room": ChainSpec(("make_room", "offer_victims")),
+        "review": ChainSpec(("review_placement", "review_stuck_pods"), ("StuckReplicas",)),
+        "observer": ChainSpec(("observe_decision", "measure"), ("DecisionLog",)),
         "admission": ChainSpec(
             ("admit_pod",), ("LimitRange", "PriorityClass", "RuntimeClass", "NewRevision")
         ),
@@ -86,6 +91,8 @@ NODE_LEVEL_HOOKS = frozenset(
     for chain in ("admission", "nodeFilter", "nodeLimit", "constraint", "packer", "memberQuota")
     for hook in CHAINS[chain].hooks
 )
+MOVES_STUCK_SETS = "StuckSets"
+"""The plugin that ``--move-stuck-sets`` switches on."""
 _BUILT_IN_PRIORITIES: Mapping[str, int] = MappingProxyType({"Accurate": 20, "General": 10})
 _PRIORITY_OF_OTHERS = 30
 

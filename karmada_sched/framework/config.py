@@ -26,6 +26,7 @@ class PluginRef:
     """The entry that names it, for error messages and for its ``args``."""
     setting: int | None = None
     """Its weight or priority."""
+    is_required: bool = False
 
 
 @attrs.frozen
@@ -143,10 +144,11 @@ def _read_refs(fields: Fields, key: str, extra_key: str) -> tuple[PluginRef, ...
     entries = fields.children(key)
     refs = []
     for entry in entries:
-        _only(entry, ("name", extra_key) if extra_key else ("name",))
+        keys = ["name", *([extra_key] if extra_key else [])]
+        _only(entry, [*keys, "required"] if extra_key == "priority" else keys)
         setting = entry.integer("weight", None, low=0, high=_MAX_SETTING)
         setting = entry.integer("priority", setting, low=-_MAX_SETTING, high=_MAX_SETTING)
-        refs.append(PluginRef(entry.required_text("name"), entry, setting))
+        refs.append(PluginRef(entry.required_text("name"), entry, setting, entry.flag("required")))
     _unique([ref.name for ref in refs], entries, "name")
     return tuple(refs)
 

@@ -10,7 +10,9 @@ import attrs
 
 from karmada_sched.errors import KarmadaSchedError
 from karmada_sched.framework.calls import call_plugin
+from karmada_sched.model.binding import Binding
 from karmada_sched.model.deadline import Deadline
+from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.objects import Objects
 
 _Answer = TypeVar("_Answer")
@@ -28,6 +30,10 @@ class Link:
     """Its weight or priority."""
     accepts_many_members: bool = False
     """Whether it may be shown the nodes of several members as one table."""
+    is_required: bool = False
+    """For an estimator: where it fails there is no room, and no lower priority is asked."""
+    is_default: bool = False
+    """Whether its chain runs it by default. Such a plugin waits for nothing."""
 
 
 @attrs.frozen(eq=False)
@@ -39,8 +45,8 @@ class Profile:
     """By hook name."""
     chains: Mapping[str, Sequence[str]]
     """Plugin names by chain name."""
-    runs_only_defaults: bool = False
-    """If so, its plugins wait for nothing, and look at nothing but their arguments."""
+    estimates_by_defaults: bool = False
+    """If so, its estimates wait for nothing, and depend on nothing but their arguments."""
 
 
 class BadAnswerError(KarmadaSchedError):
@@ -75,11 +81,20 @@ class Run:
     """Whether anybody will read `Estimate.total`, which costs a little to work out."""
     templates_cut_for: Collection[str] | None = None
     """Where templates have only what plugins have declared, the plugins that have."""
+    binding: Binding | None = None
+    """The one that it is about. An estimator server knows of none."""
+    labels: Mapping[str, str] = EMPTY
+    """Those of that binding's workload."""
 
     def warn(self, warning: str) -> None:
         """Add a warning, once."""
         if warning not in self.warnings:
             self.warnings.append(str(warning))
+
+    def about(self, binding: Binding) -> Run:
+        """Say whom it is for. Gives the run itself."""
+        self.binding, self.labels = binding, binding.labels
+        return self
 
     def until(self, deadline: Deadline) -> Run:
         """The same run, for work that must end by `deadline`."""

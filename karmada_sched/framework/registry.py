@@ -182,17 +182,21 @@ class Registry:
             settings = self._order(config, chain)
             chains[chain] = tuple(settings)
             plugins = [self._plugin(config, name) for name in settings]
+            enabled = config.chains.get(chain, ChainConfig()).enabled
+            required = {ref.name for ref in enabled if ref.is_required}
             for hook in spec.hooks:
                 links[hook] = [
-                    plugin.link(hook, settings[plugin.name])
+                    attrs.evolve(
+                        plugin.link(hook, settings[plugin.name]),
+                        is_required=plugin.name in required,
+                        is_default=is_default(chain, plugin.name)
+                        and self._sources[plugin.name].installed,
+                    )
                     for plugin in plugins
                     if hook in plugin.implementations
                 ]
-        only_defaults = all(
-            is_default(chain, name) and self._sources[name].installed
-            for chain, names in chains.items()
-            for name in names
-        )
+        estimating = (*NODE_LEVEL_HOOKS, "estimate_capacity")
+        only_defaults = all(link.is_default for hook in estimating for link in links[hook])
         return Profile(config.scheduler_name, links, chains, only_defaults)
 
     def _order(self, config: ProfileConfig, chain: str) -> dict[str, int]:
@@ -202,7 +206,11 @@ class Registry:
             self._check_chain(ref, config, chain)
         disabled = {ref.name for ref in changes.disabled}
         defaults = [
-            *(name for name in self._unconfigured() if chain in self._chains_of(config, name)),
+            *(
+                name
+                for name in (*self._unconfigured(), *self._indivisible(config))
+                if chain in self._chains_of(config, name)
+            ),
             *(name for name in CHAINS[chain].defaults if self._passes_its_gate(name)),
         ]
         configured = [ref.name for ref in changes.enabled]
@@ -230,6 +238,15 @@ class Registry:
             for ref in changes.enabled
         }
         return [s.name for s in self._sources.values() if not s.installed and s.name not in enabled]
+
+    def _indivisible(self, config: ProfileConfig) -> list[str]:
+        """Enabled plugins that work only in all their chains, and so say ``joins_all_chains``."""
+        enabled = (self._known(ref) for each in config.chains.values() for ref in each.enabled)
+        return [
+            name
+            for name in enabled
+            if getattr(self._load(self._sources[name]), "joins_all_chains", False)
+        ]
 
     def _known(self, ref: PluginRef) -> str:
         if ref.name not in self._sources:

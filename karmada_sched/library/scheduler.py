@@ -209,7 +209,7 @@ class Scheduler:
             if subject.fault:
                 raise subject.fault
             if demand := binding.demand:
-                run = self._pipeline.run_for(binding.scheduler_name, objects)
+                run = self._pipeline.run_for(binding.scheduler_name, objects).about(binding)
                 estimates = self._estimate(run, demand, clusters)
                 found += [estimates.report(row, binding) for row in range(len(clusters))]
                 warnings += tuple(run.warnings)

@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Collection
 
 import attrs
 
+from karmada_sched.engine.annotations import from_stored
 from karmada_sched.engine.engine import Engine, Step
 from karmada_sched.engine.events import Event, ObjectChanged
 from karmada_sched.engine.intake import is_owned
+from karmada_sched.engine.outbox import Outbox
+from karmada_sched.engine.room import RoomMaking
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.engine.template_reads import Urgency
 from karmada_sched.engine.timers import Timers
 from karmada_sched.engine.triggers import Occasion, why_schedule
 from karmada_sched.live.metrics import SchedulerMetrics
 from karmada_sched.model.binding import BINDING_KINDS, Binding
-from karmada_sched.pipeline.decision import Decision
+from karmada_sched.pipeline.decision import Decision, obstacle_of
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.pipeline.wording import describe_targets
 
 _log = logging.getLogger(__name__)
 _SECONDS_TO_ANSWER = 3.0
 _SECONDS_TO_READ = 0.5
+_SECONDS_BETWEEN_LOOKS = 20.0
 
 
 class DryRun:
@@ -36,7 +41,10 @@ class DryRun:
     ) -> None:
         self.state = engine.state
         self._engine, self._pipeline, self._names, self._metrics = engine, pipeline, names, metrics
+        self._room = RoomMaking(pipeline, self.state, Outbox(), names)
         self._due = Timers[str]()
+        self._again = Timers[str]()
+        """Those that have failed, and for which room may be made later."""
         self._questions: dict[str, Binding] = {}
         """Each binding as it was when it first needed an answer."""
         self._answered: set[str] = set()
@@ -49,6 +57,7 @@ class DryRun:
         old = self.state.cache.stored.get(event.key)
         self._engine.apply(event, now)
         new = self.state.cache.stored.get(event.key)
+        self._room.forget([event.key])
         if new and not new.problem and is_owned(new, self._names):
             self._follow(old, new, now)
         else:
@@ -60,13 +69,19 @@ class DryRun:
         """Compare the next binding that is due."""
         if key := next(self._due.pop_due(now), None):
             if self.state.sizing(key, Urgency(0), now):
-                self._compare(self.state.cache.stored[key])
+                self._compare(self.state.cache.stored[key], now)
             else:
                 self._due.set(key, now + _SECONDS_TO_READ)
+        elif key := next(self._again.pop_due(now), None):
+            stored = self.state.cache.stored.get(key)
+            if stored and stored.failed and is_owned(stored, self._names):
+                decision = self._pipeline.decide(*self.state.question(stored))
+                if not decision.scheduled:
+                    self._say_whom_it_would_evict(stored, decision, now)
         reads, next_expiry = self._engine.step(now)
         answered = len(self._answered)
         self._metrics.show_queue(active=answered, backoff=len(self._due) - answered)
-        return Step(reads, min(next_expiry, self._due.next_due))
+        return Step(reads, min(next_expiry, self._due.next_due, self._again.next_due))
 
     def _follow(self, old: StoredBinding | None, new: StoredBinding, now: float) -> None:
         key, is_edited = new.key, old is None or old.generation != new.generation
@@ -85,7 +100,7 @@ class DryRun:
         elif is_edited:
             self._due.set(key, now + _SECONDS_TO_ANSWER)
 
-    def _compare(self, stored: StoredBinding) -> None:
+    def _compare(self, stored: StoredBinding, now: float) -> None:
         binding, asked = stored.binding, self._questions[stored.key]
         answered = stored.key in self._answered or stored.failed
         if answered:
@@ -103,6 +118,20 @@ class DryRun:
         self._metrics.decided(decision.timings)
         level = logging.DEBUG if result == "same" else logging.INFO
         _log.log(level, "dry run, %s: %s; stored: %s", result, decision, theirs)
+        if not decision.scheduled:
+            self._say_whom_it_would_evict(stored, decision, now)
+
+    def _say_whom_it_would_evict(
+        self, stored: StoredBinding, decision: Decision, now: float
+    ) -> None:
+        prospect = self._room.ask(stored, obstacle_of(decision), now)
+        if claim := prospect.claim:
+            victims = ", ".join(f"{each.binding} from {each.share.name}" for each in claim.victims)
+            where = describe_targets(from_stored(claim.clusters))
+            evicting = f", and would evict {victims}" if victims else ""
+            _log.info("dry run: %s would claim room on %s%s", stored.key, where, evicting)
+        elif stored.failed and (prospect.may_improve or prospect.ask_at < math.inf):
+            self._again.set(stored.key, min(prospect.ask_at, now + _SECONDS_BETWEEN_LOOKS))
 
     def _decide_from(self, asked: Binding, stored: StoredBinding) -> Decision:
         rewound = attrs.evolve(

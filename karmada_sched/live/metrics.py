@@ -3,18 +3,20 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import MappingProxyType
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
-from karmada_sched.engine.effects import Decided, Effect, Move
+from karmada_sched.engine.effects import Decided, Effect, Relocate
 from karmada_sched.engine.engine import Engine
 from karmada_sched.engine.events import WriteEnded
 from karmada_sched.engine.progress import Stage
-from karmada_sched.engine.scheduling import Scheduling
 from karmada_sched.framework.profile import Timing
 from karmada_sched.live.work_queue import WorkQueueMetrics
+from karmada_sched.model.answers import Measure
 from karmada_sched.model.buckets import exponential_buckets
 from karmada_sched.pipeline.decision import Reason
 
@@ -28,6 +30,24 @@ _STEPS = MappingProxyType(
         "check_quota": "Quota",
     }
 )
+
+
+_SECONDS_BETWEEN_MEASURES = 2.0
+
+
+class _Measures(Collector):
+    """The gauges of plugins."""
+
+    def __init__(self) -> None:
+        self.latest: Sequence[Measure] = ()
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        families: dict[str, GaugeMetricFamily] = {}
+        for each in {(m.name, *m.labels.items()): m for m in self.latest}.values():
+            name = f"karmada_sched_{each.name}"
+            family = families.setdefault(name, GaugeMetricFamily(name, each.help))
+            family.add_sample(name, {key: str(v) for key, v in each.labels.items()}, each.value)
+        yield from families.values()
 
 
 class SchedulerMetrics:
@@ -63,6 +83,8 @@ class SchedulerMetrics:
             "scheduler_pending_bindings", "Bindings in the queue.", ("queue",), registry=registry
         )
         self.queue = WorkQueueMetrics(registry, "scheduler-queue")
+        self.measures = _Measures()
+        registry.register(self.measures)
         self._shown: dict[str, int] = {}
         self.comparisons = Counter(
             "karmada_sched_dry_run_total",
@@ -119,8 +141,9 @@ class Observer:
 class SchedulerObserver(Observer):
     """Feeds the metrics from one term's engine."""
 
-    def __init__(self, metrics: SchedulerMetrics, scheduling: Scheduling) -> None:
-        self._metrics, self._scheduling = metrics, scheduling
+    def __init__(self, metrics: SchedulerMetrics, engine: Engine) -> None:
+        self._metrics, self._engine, self._scheduling = metrics, engine, engine.scheduling
+        self._measured_at = -_SECONDS_BETWEEN_MEASURES
         self._placing: dict[str, tuple[Decided, float]] = {}
         """The decisions that are being written, each with when it began."""
 
@@ -139,6 +162,8 @@ class SchedulerObserver(Observer):
             else:  # Karmada counts NoClusterFit as scheduled
                 ok = decision.reason in (Reason.SUCCESS, Reason.NO_CLUSTER_FIT)
                 metrics.attempted(decided.trigger, ok, seconds)
+        if time.monotonic() - self._measured_at >= _SECONDS_BETWEEN_MEASURES:
+            metrics.measures.latest, self._measured_at = self._engine.measures(), time.monotonic()
         while self._scheduling.incoming:
             event, count = self._scheduling.incoming.popitem()
             metrics.incoming.labels(event).inc(count)
@@ -175,7 +200,7 @@ class DeschedulerObserver(Observer):
     """Feeds the metrics from one term's engine. Its queue is the bindings of the present round."""
 
     def __init__(self, metrics: DeschedulerMetrics, engine: Engine) -> None:
-        self._metrics, self._review = metrics, engine.review
+        self._metrics, self._review = metrics, engine.descheduling
         self._queued = self._examined = 0
         self._round_began = 0.0
 
@@ -197,4 +222,6 @@ class DeschedulerObserver(Observer):
 
     def written(self, event: WriteEnded) -> None:
         if event.failure is None:
-            self._metrics.moves.labels("set" if isinstance(event.write, Move) else "replicas").inc()
+            self._metrics.moves.labels(
+                "set" if isinstance(event.write, Relocate) else "replicas"
+            ).inc()

@@ -44,7 +44,7 @@ class TemplateReader:
             except Exception as error:
                 problem = describe(error)
                 if isinstance(error, ApiError) and (error.is_forbidden or error.is_not_found):
-                    return TemplateRead(read, None, problem)
+                    return TemplateRead(read, None, problem, is_absent=error.is_not_found)
                 time.sleep(_SECONDS_BETWEEN_TRIES if tries_left else 0)
         return TemplateRead(read, None, problem, is_lasting=False)
 

@@ -43,6 +43,8 @@ class PolicyChanges:
             # A selector by labels cannot be tried, so the claim stands unless it is taken over.
             takes_over = policy and (policy.displaces(holder) if holder else policy.preempts)
             policy = policy if takes_over and self._preemption else holder
+        elif labels is None and policy and not _is_meant_for(policy, manifest, binding):
+            return None
         if policy is None or not self._changed & {policy, holder}:
             return None
         return with_policy(manifest, policy, labels, self._priorities)
@@ -52,3 +54,12 @@ class PolicyChanges:
             if key in annotations:
                 return self._by_name.get((key.removesuffix("/name"), namespace, annotations[key]))
         return None
+
+
+def _is_meant_for(policy: Policy, manifest: Manifest, binding: Binding) -> bool:
+    """A binding that was written by hand has rules of its own, unless a policy singles it out."""
+    label = f"{policy.prefix}/permanent-id"
+    has_its_id = label in manifest.labels and manifest.labels[label] == policy.manifest.labels.get(
+        label
+    )
+    return has_its_id or any(each.wanted.name == binding.resource.name for each in policy.selectors)

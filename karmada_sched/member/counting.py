@@ -72,7 +72,7 @@ def capped(
         _check_cap,
         demand=demand,
         quotas=snapshot.quotas.get(demand.namespace, ()),
-        reserved=[*snapshot.simulated, *placed.admitted],
+        reserved=[*snapshot.simulated.values(), *placed.admitted],
         nodes=placed.nodes,
     )
     if not answers:

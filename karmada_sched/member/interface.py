@@ -13,7 +13,7 @@ from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.deadline import Deadline
 from karmada_sched.model.node import Node
-from karmada_sched.model.reservation import Reservation
+from karmada_sched.model.reservation import Departure, Reservation
 from karmada_sched.model.workload import Demand
 
 _Answer = TypeVar("_Answer")
@@ -58,6 +58,9 @@ class Member(Protocol):
         self, run: Run, demand: Demand, reserved: Sequence[Reservation], added: Iterable[Node]
     ) -> Estimate | None:
         """How many more units fit once the member has the nodes `added` too."""
+
+    def without(self, departures: Sequence[Departure]) -> Member:
+        """The member as it would be once these pods have gone, for a trial."""
 
     def close(self) -> None:
         """End its connection, if it has one."""

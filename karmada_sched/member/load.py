@@ -56,6 +56,18 @@ class Load:
             self.set_aside,
         )
 
+    def without(self, pods: Iterable[Pod]) -> Load:
+        """This load less those of its bound pods."""
+        leaving = set(map(id, pods))
+        gone = [pod for pod in self.bound if id(pod) in leaving]
+        return Load(
+            tuple(pod for pod in self.bound if id(pod) not in leaving),
+            self.reserved,
+            _sum(self.requested, ((pod.resources, -1) for pod in gone)),
+            _sum(self.unrequested, ((pod.unrequested, -1) for pod in gone)),
+            self.set_aside,
+        )
+
     def plus_reserved(self, pods: Sequence[tuple[Pod, int]]) -> Load:
         """This load with more reserved pods."""
         resources = [(pod.resources, count) for pod, count in pods]

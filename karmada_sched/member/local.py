@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import attrs
@@ -10,19 +11,23 @@ import attrs
 from karmada_sched.errors import KarmadaSchedError
 from karmada_sched.framework.profile import Run
 from karmada_sched.member.admission import admit
+from karmada_sched.member.claims import count_that_keeps_off, hold
 from karmada_sched.member.counting import capped, count_on_nodes
 from karmada_sched.member.interface import Answers, answer_or_failure
+from karmada_sched.member.node_columns import NodeColumns, without_pods
 from karmada_sched.member.reservations import Reservations
 from karmada_sched.member.reserved import Placed, ReservedRoom
-from karmada_sched.member.table import MemberSnapshot, MemberTable
+from karmada_sched.member.table import FrozenTable, MemberSnapshot, MemberTable
 from karmada_sched.member.together import Present, Together, can_ask_together, is_plain
 from karmada_sched.model.answers import Estimate, Rejection
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.deadline import Deadline
 from karmada_sched.model.node import Node
 from karmada_sched.model.objects import MemberObjects
-from karmada_sched.model.quantity import INT32_MAX
-from karmada_sched.model.reservation import Reservation
+from karmada_sched.model.pod import Pod
+from karmada_sched.model.quantity import INT32_MAX, Quantity
+from karmada_sched.model.reservation import EVERY_POD, Departure, Reservation
+from karmada_sched.model.resource_quota import ResourceQuota
 from karmada_sched.model.workload import Demand
 
 
@@ -70,7 +75,7 @@ class LocalPool:
         """The members whose nodes any pod finds the same, with their reservations on them."""
         present, unfinished = {}, {}
         for name, member in members.items():
-            if (table := member.table) is None:
+            if (table := member.table) is None or reservations.has_claim_on(name):
                 continue
             snapshot, objects = table.snapshot(), table.objects.snapshot()
             if not snapshot.nominated and len(snapshot.nodes):
@@ -100,6 +105,7 @@ class LocalMember:
         self.pool = pool or LocalPool()
         self._table, self._is_followed = table, is_followed
         self.reserved = ReservedRoom(table if is_followed else None)
+        self._last_held: tuple[NodeColumns, tuple[Reservation, ...], NodeColumns] | None = None
 
     @property
     def sees_new_pods(self) -> bool:
@@ -150,6 +156,45 @@ class LocalMember:
         gain = max(then.count - now.count, 0) if then else 0
         return then and attrs.evolve(then, count=gain, upper_bound=None, total=None)
 
+    def pods_of(self, departure: Departure) -> Sequence[Pod]:
+        """The pods that would go."""
+        return self._table.pods_of(departure)
+
+    def without(self, departures: Sequence[Departure]) -> LocalMember:
+        """The member as it would be once these pods have gone, for a trial."""
+        if self.problem:
+            return self
+        snapshot, owners = self._table.snapshot(), {each.owner for each in departures}
+        simulated = {key: each for key, each in snapshot.simulated.items() if key not in owners}
+        nodes = without_pods(snapshot.nodes, self._leaving(departures))
+        emptied = attrs.evolve(snapshot, nodes=nodes, simulated=simulated)
+        if EVERY_POD in departures:
+            emptied = attrs.evolve(emptied, quotas=_unused(snapshot.quotas), simulated={})
+        trial = copy.copy(self)
+        trial.pool, trial._table = LocalPool(), FrozenTable(self._table, emptied)
+        trial.reserved = copy.copy(self.reserved)  # so that reservations keep their nodes
+        return trial
+
+    def room_left(
+        self, run: Run, nodes: NodeColumns, reserved: Sequence[Reservation]
+    ) -> tuple[Placed, NodeColumns]:
+        """The nodes with the ordinary reservations on them, and with the claims too."""
+        objects = self._table.objects.snapshot()
+        claims = tuple(each for each in reserved if each.is_claim)
+        ordinary = tuple(each for each in reserved if not each.is_claim) if claims else reserved
+        placed = self.reserved.place(run, nodes, objects, tuple(ordinary))
+        if not claims:
+            return placed, placed.nodes
+        if (last := self._last_held) is None or last[:2] != (placed.nodes, claims):
+            here, held = run.reading(MemberObjects(objects, run.objects)), placed.nodes
+            for claim in claims:
+                held = hold(here, claim, held, self._leaving(claim.once_gone))
+            self._last_held = last = placed.nodes, claims, held
+        return placed, last[2]
+
+    def _leaving(self, departures: Iterable[Departure]) -> Iterator[Pod]:
+        return (pod for each in departures for pod in self.pods_of(each))
+
     def _trusted_table(self) -> MemberTable:
         if problem := self.problem:
             raise UnavailableError(problem)
@@ -169,8 +214,13 @@ class LocalMember:
                 0, why, honours_reservations=True, upper_bound=0, modelled=every, total=0
             )
         nodes = snapshot.nodes_for(_priority(admitted)) if snapshot.nominated else snapshot.nodes
-        placed = self.reserved.place(run, nodes, objects, reserved)
-        on_nodes = count_on_nodes(here, admitted, placed.nodes)
+        placed, held = self.room_left(run, nodes, reserved)
+        on_nodes = count_on_nodes(here, admitted, held)
+        if on_nodes and held is not placed.nodes:
+            count = count_that_keeps_off(here, admitted, on_nodes.count, placed.nodes, held)
+            if count < on_nodes.count:
+                why = "more pods would go to nodes that a waiting workload has claimed"
+                on_nodes = attrs.evolve(on_nodes, count=count, why=why)
         estimate = capped(here, admitted, on_nodes, placed, snapshot)
         if estimate and admitted is not demand:
             resolved = demand.constraints - admitted.constraints
@@ -185,6 +235,15 @@ def estimate_on_new_nodes(
     gain = LocalMember(MemberTable()).estimate_gain(run, demand, reserved, added)
     # Rules between pods reach across nodes, and the cluster's running pods were not seen.
     return gain and attrs.evolve(gain, modelled=frozenset())
+
+
+def _unused(quotas: Mapping[str, Sequence[ResourceQuota]]) -> dict[str, tuple[ResourceQuota, ...]]:
+    return {
+        namespace: tuple(
+            attrs.evolve(each, used=dict.fromkeys(each.used, Quantity())) for each in listed
+        )
+        for namespace, listed in quotas.items()
+    }
 
 
 def _priority(demand: Demand) -> int:

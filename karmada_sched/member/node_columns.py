@@ -219,6 +219,16 @@ def with_reserved_pods(
     return nodes.with_loads({row: loads[row].plus_reserved(pods) for row, pods in added.items()})
 
 
+def without_pods(nodes: NodeColumns, pods: Iterable[Pod]) -> NodeColumns:
+    """The nodes less some of their bound pods. It is not public."""
+    gone: dict[int, list[Pod]] = {}
+    for pod in pods:
+        if (row := nodes.row_of(pod.node_name)) is not None:
+            gone.setdefault(row, []).append(pod)
+    loads = {row: nodes._loads[row].without(each) for row, each in gone.items()}
+    return nodes.with_loads(loads) if loads else nodes
+
+
 def set_aside(nodes: NodeColumns, resource: str) -> IntArray:
     """The part of `NodeColumns.requested` that is for reserved pods. It is not public."""
     return nodes._total("set_aside", resource)

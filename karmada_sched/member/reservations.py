@@ -22,6 +22,7 @@ class Reservations:
         self._shapes: dict[str, Counter[Demand]] = {}
         self._totals: dict[str, dict[str, int]] = {}
         self._listed: dict[str, tuple[Reservation, ...]] = {}
+        self._claims: Counter[str] = Counter()
 
     def __bool__(self) -> bool:
         return bool(self._by_cluster)
@@ -31,6 +32,10 @@ class Reservations:
         if (listed := self._listed.get(cluster)) is None:
             listed = self._listed[cluster] = tuple(self._by_cluster.get(cluster, {}).values())
         return listed
+
+    def has_claim_on(self, cluster: str) -> bool:
+        """Whether one of them is for a binding that still waits."""
+        return bool(self._claims.get(cluster))
 
     def merged(self, cluster: str) -> Sequence[Reservation]:
         """A cluster's reservations, with those of one shape made into one."""
@@ -46,11 +51,8 @@ class Reservations:
         That is the most that any requested resource implies, rounded up. Pod slots decide only
         for a demand that requests nothing, or many small pods would hide room for a large one.
         """
-        needs = demand.resources
-        if len(needs) > 1:
-            del needs[PODS]
         units = np.zeros(len(clusters), dtype=np.int64)
-        for resource, need in needs.items():
+        for resource, need in _deciding(demand).items():
             if need and (totals := self._totals.get(resource)):
                 displaced = {cluster: -(-total // need) for cluster, total in totals.items()}
                 np.maximum(units, clusters.spread(displaced), out=units)
@@ -71,7 +73,7 @@ class ReservationIndex(Reservations):
         """A copy for a trial, with `put` applied to each of `changes`."""
         trial = ReservationIndex()
         trial._by_cluster, trial._shapes = dict(self._by_cluster), dict(self._shapes)
-        trial._listed = dict(self._listed)
+        trial._listed, trial._claims = dict(self._listed), self._claims.copy()
         trial._totals = {resource: dict(totals) for resource, totals in self._totals.items()}
         copied = set()
         for owner, cluster, reservation in changes:
@@ -99,6 +101,8 @@ class ReservationIndex(Reservations):
             self._shapes.pop(cluster, None)
 
     def _count(self, cluster: str, reservation: Reservation, sign: int) -> None:
+        if reservation.is_claim:
+            self._claims[cluster] += sign
         shapes = self._shapes.setdefault(cluster, Counter())
         shapes[reservation.demand] += sign * reservation.count
         if not shapes[reservation.demand]:
@@ -117,3 +121,18 @@ def with_changes(
     index = ReservationIndex()
     vars(index).update(vars(reservations))
     return index.as_if(changes)
+
+
+def units_displaced(demand: Demand, reserved: Iterable[Reservation]) -> int:
+    """`Reservations.in_units` for some of one cluster's reservations."""
+    total: Counter[str] = Counter()
+    for each in reserved:
+        total.update(each.resources)
+    return max(-(-total[name] // need) for name, need in _deciding(demand).items() if need)
+
+
+def _deciding(demand: Demand) -> dict[str, int]:
+    needs = demand.resources
+    if len(needs) > 1:
+        del needs[PODS]
+    return needs

@@ -73,7 +73,7 @@ def find_spots_on_each(
         limit=sum(counts.values()),
         constraints=lambda: [_Shares(counts, len(problem.nodes))],
     )
-    (pods,), pod = pack(run, shared).pods, _reserved_pod(admitted.namespace, admitted.components[0])
+    (pods,), pod = pack(run, shared).pods, reserved_pod(admitted.namespace, admitted.components[0])
     everywhere = [(row, int(pods[row])) for row in pods.nonzero()[0].tolist()]
     found = []
     for rows, count in counts.items():
@@ -112,7 +112,7 @@ def _pack(run: Run, demand: Demand, count: int, nodes: NodeColumns) -> tuple[lis
     packing = arrange(run, demand, problem) or pack(run, problem)
     spots = []
     for component, counts in zip(demand.components, packing.pods, strict=True):
-        pod = _reserved_pod(demand.namespace, component)
+        pod = reserved_pod(demand.namespace, component)
         spots += [(nodes[row], pod, int(counts[row])) for row in counts.nonzero()[0].tolist()]
     return spots, packing.count, bool(problem.constraints or demand.constraints)
 
@@ -122,7 +122,8 @@ def reserved_name(component: Component) -> str:
     return f"(reserved for {component.name})"
 
 
-def _reserved_pod(namespace: str, component: Component) -> Pod:
+def reserved_pod(namespace: str, component: Component) -> Pod:
+    """What stands for the pods of a component until they exist."""
     request = component.request
     return Pod(
         namespace,

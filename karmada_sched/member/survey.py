@@ -56,6 +56,14 @@ class Survey:
     when_empty: list[list[IntArray]]
     """For each component, what the rules between pods would allow on each node, were it empty."""
 
+    def passes_filters(self, component: int) -> BoolArray:
+        """The nodes that no filter refuses, whatever pods are on them."""
+        refused = (each.rows for each in self.refusals[component][: self.filters[component]])
+        passes: BoolArray = ~np.logical_or.reduce(
+            [np.zeros(len(self.problem.nodes), bool), *refused]
+        )
+        return passes
+
     def could_run_on(self, component: int) -> BoolArray:
         """The nodes that no filter refuses for good."""
         filters = self.refusals[component][: self.filters[component]]

@@ -14,11 +14,12 @@ from karmada_sched.member.own_pods import PodsByLabel
 from karmada_sched.member.stuck import StuckIndex
 from karmada_sched.model.cluster import ResourceSummary
 from karmada_sched.model.columns import ColumnCache
+from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.lazy import lazy
 from karmada_sched.model.node import Node
 from karmada_sched.model.objects import ObjectStore
 from karmada_sched.model.pod import Pod, WaitingPod
-from karmada_sched.model.reservation import Departure, Reservation
+from karmada_sched.model.reservation import EVERY_POD, Departure, Reservation
 from karmada_sched.model.resource_quota import ResourceQuota
 from karmada_sched.model.resources import of_amounts
 from karmada_sched.model.selectors import LabelSelector
@@ -33,8 +34,8 @@ class MemberSnapshot:
     """By namespace."""
     nominated: tuple[tuple[int, Pod], ...] = ()
     """The pods for which kube-scheduler is making room, each with its priority."""
-    simulated: tuple[Reservation, ...] = ()
-    """What a simulation has put on `nodes`, which the quotas do not show as used."""
+    simulated: Mapping[str, Reservation] = EMPTY
+    """What a simulation has put on `nodes`, by binding. The quotas do not show it as used."""
 
     @lazy
     def _with_nominated(self) -> ColumnCache:
@@ -137,9 +138,15 @@ class MemberTable:
             and any(each is pod for each in nodes.pods_on(row))
         ]
 
+    def pod(self, key: str) -> Pod | None:
+        """The one that is stored under that key."""
+        return self._pods.get(key)
+
     def pods_of(self, departure: Departure) -> list[Pod]:
         """The pods that would go."""
         with self._lock:
+            if departure == EVERY_POD:
+                return list(self._pods.values())
             if departure.selector:
                 return self._pods_by_label.selected(departure.pods.namespace, departure.selector)
             return pods_by_size(self._pods.values(), departure.pods)
@@ -184,8 +191,8 @@ class MemberTable:
             others_changed = self._quotas_changed or self._nominated_changed
             if self._nodes_changed or self._changed_loads or others_changed:
                 nodes, quotas = self._current_nodes(), self._current_quotas()
-                nominated, simulated = self._nominated.values(), self._simulated.values()
-                self._snapshot = MemberSnapshot(nodes, quotas, tuple(nominated), tuple(simulated))
+                nominated = tuple(self._nominated.values())
+                self._snapshot = MemberSnapshot(nodes, quotas, nominated, dict(self._simulated))
                 self._nodes_changed = self._quotas_changed = self._nominated_changed = False
                 self._changed_loads.clear()
             return self._snapshot
@@ -216,3 +223,14 @@ class MemberTable:
         for _, quota in sorted(self._quotas.items()):
             quotas[quota.namespace] = (*quotas.get(quota.namespace, ()), quota)
         return quotas
+
+
+class FrozenTable(MemberTable):
+    """A table for a trial, which shows a made-up snapshot. Nothing may be stored in it."""
+
+    def __init__(self, table: MemberTable, snapshot: MemberSnapshot) -> None:
+        vars(self).update(vars(table))
+        self._snapshot = snapshot
+
+    def snapshot(self) -> MemberSnapshot:
+        return self._snapshot

@@ -11,6 +11,7 @@ import numpy as np
 
 from karmada_sched.model.columns import BoolArray, IntArray
 from karmada_sched.model.fields import EMPTY
+from karmada_sched.model.reservation import Reservation
 
 
 @attrs.frozen(eq=False)
@@ -42,6 +43,45 @@ class Rejection:
 
 
 @attrs.frozen
+class Later:
+    """Not yet, because ..."""
+
+    message: str
+    seconds: float | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.ge(0))
+    )
+    """When to ask again. Each hook says what else has it asked."""
+
+
+@attrs.frozen
+class Move:
+    """What a review plugin wants done with a placement."""
+
+    clusters: Mapping[str, int] | None = None
+    """The new replicas by cluster name, where a copy or a set has any count; ``None`` to change
+    only `annotations`. The scheduler places whatever replicas this leaves out."""
+    message: str = ""
+    """Why, for the event."""
+    affinity_name: str = attrs.field(default="", kw_only=True)
+    """The ordered affinity that the new placement comes from, if that is another one."""
+    overlap_seconds: float = attrs.field(default=0, kw_only=True)
+    """If given, the old pods run on until the new ones do. After this long, the move is undone."""
+    annotations: Mapping[str, str | None] = attrs.field(default=EMPTY, kw_only=True)
+    """To store on the binding in the same patch, as the plugin's memory. ``None`` removes one."""
+
+
+@attrs.frozen
+class Measure:
+    """One value of a gauge."""
+
+    name: str = attrs.field(validator=attrs.validators.matches_re(r"[a-z][a-z0-9_]*"))
+    """The metric is called this, after ``karmada_sched_``."""
+    value: float = attrs.field(converter=float)
+    labels: Mapping[str, str] = EMPTY
+    help: str = ""
+
+
+@attrs.frozen
 class Estimate:
     """How many replicas or whole sets fit on one cluster."""
 
@@ -60,6 +100,12 @@ class Estimate:
     total: int | None = attrs.field(default=None, kw_only=True)
     """A count that would not be beaten even with nothing else running, where that is known. A
     binding is credited with no more replicas than this."""
+    competes_with: Callable[[Reservation], bool] | None = attrs.field(
+        default=None, eq=False, kw_only=True
+    )
+    """Which reservations the pipeline is to take off, such as those of one team; by default all."""
+    failures: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    """What went wrong on the way to this count, as inside an estimator server."""
 
     @property
     def limited_by(self) -> str:

@@ -17,6 +17,8 @@ from karmada_sched.model.workload import Component, Demand, Workload, without_em
 BINDING_API_VERSION = "work.karmada.io/v1alpha2"
 BINDING_KINDS = ("ResourceBinding", "ClusterResourceBinding")
 DEFAULT_SCHEDULER = "default-scheduler"
+PRODUCER = "karmada-sched"
+"""Marks the eviction tasks that we write."""
 HELD_COMPONENTS = "karmada-sched/held-components"
 """An annotation: JSON with, for each cluster of a set, each component's replicas."""
 _Size = Annotated[int, msgspec.Meta(ge=0, le=INT32_MAX)]
@@ -117,7 +119,7 @@ class Binding:
         namespace = "" if manifest.kind == "ClusterResourceBinding" else manifest.namespace
         resource, groups = spec.child("resource"), spec.child("workloadAffinityGroups")
         triggered, scheduled = spec.time("rescheduleTriggeredAt"), status.time("lastScheduledTime")
-        tasks = spec.children("gracefulEvictionTasks")
+        tasks = evictions_by_others(spec)
         evicted = tuple(
             Target(task.text("fromCluster"), task.count("replicas", 0)) for task in tasks
         )
@@ -182,6 +184,12 @@ class Binding:
     def missing_on(self, target: Target) -> tuple[Component, ...]:
         """The pods that a current cluster lacks now that components have grown."""
         return pods_lacking(target, self.workload.components)
+
+
+def evictions_by_others(spec: Fields) -> list[Fields]:
+    """Our own tasks only keep two copies from running at once. They bar no cluster."""
+    tasks = spec.children("gracefulEvictionTasks")
+    return [each for each in tasks if each.text("producer") != PRODUCER]
 
 
 def component_sizes(binding: Binding) -> dict[str, int]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from karmada_sched.errors import InputError
-from karmada_sched.model.binding import Binding, Target, qualified
+from karmada_sched.model.binding import Binding, Target, evictions_by_others, qualified
 from karmada_sched.model.fields import Fields, Manifest
 from karmada_sched.model.quantity import Quantity
 from karmada_sched.model.resources import PODS, ResourceList, add_resources, positive
@@ -59,7 +59,7 @@ def _not_placed_again(binding: Binding) -> Sequence[Target]:
 
 def evicted_quota_expiry(binding: Binding) -> float:
     """When its evicted shares stop counting, in seconds of the epoch."""
-    tasks = Fields(binding.manifest).child("spec").children("gracefulEvictionTasks")
+    tasks = evictions_by_others(Fields(binding.manifest).child("spec"))
     try:
         times = [task.time("creationTimestamp") for task in tasks]
     except InputError:

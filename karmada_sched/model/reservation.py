@@ -1,7 +1,10 @@
 """Room that a decision has taken and the cluster's figures do not show yet."""
 
+from collections.abc import Mapping
+
 import attrs
 
+from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.selectors import LabelSelector
 from karmada_sched.model.workload import Demand
 
@@ -16,6 +19,20 @@ class OwnPods:
 
 
 @attrs.frozen
+class Departure:
+    """A workload's pods on one member, which are taken as gone."""
+
+    owner: str
+    """The key of its binding."""
+    selector: LabelSelector | None
+    """Without one, they are known only by their namespace and their sizes."""
+    pods: Demand
+
+
+EVERY_POD = Departure("*", None, Demand(()))
+
+
+@attrs.frozen
 class Reservation:
     """`count` units of `demand` that are on their way to a cluster."""
 
@@ -23,17 +40,14 @@ class Reservation:
     count: int = 1
     own_pods: OwnPods | None = attrs.field(default=None, kw_only=True, repr=False)
     """With this, a member that knows its pods keeps room only for those that are not there yet."""
+    labels: Mapping[str, str] = attrs.field(default=EMPTY, hash=False, kw_only=True, repr=False)
+    """Those of its workload, where they are known."""
+    is_claim: bool = attrs.field(default=False, kw_only=True, repr=False)
+    """Whether it is for a binding that still waits, and holds room as that comes free."""
+    once_gone: tuple[Departure, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """For a claim: the pods whose room it is to get."""
 
     @property
     def resources(self) -> dict[str, int]:
         """What it takes in all, ``pods`` included; cpu is in millicores."""
         return {name: value * self.count for name, value in self.demand.resources.items()}
-
-
-@attrs.frozen
-class Departure:
-    """A workload's pods on one member, which a trial takes as gone."""
-
-    selector: LabelSelector | None
-    """Without one, they are known only by their namespace and their sizes."""
-    pods: Demand

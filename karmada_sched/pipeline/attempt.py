@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NoReturn
 
 import attrs
@@ -11,7 +12,7 @@ import numpy as np
 
 from karmada_sched.framework.chains import is_default
 from karmada_sched.framework.checks import check_refusals
-from karmada_sched.framework.profile import Run
+from karmada_sched.framework.profile import Link, Run
 from karmada_sched.model.answers import Refusal, Rejection
 from karmada_sched.model.binding import Binding, Target, component_sizes
 from karmada_sched.model.cluster import Cluster
@@ -214,16 +215,24 @@ class Attempt:
     def _assign(self, selected: Candidates) -> Mapping[str, int] | Rejection:
         if self._last_trial and self._last_trial[0] is selected:
             return self._last_trial[1]
-        answer = self._run.ask_first(
-            "assign_replicas",
-            lambda given: answers.check_shares(given, self._binding, selected),
-            candidates=selected,
-            **self._arguments,
-        )
-        strategy = self._binding.placement.strategy
-        shares = answer[1] if answer else Rejection(f"no assign plugin answers for {strategy}")
+        shares = self._assign_by(self._run.profile.links["assign_replicas"], selected)
         self._last_trial = selected, shares
         return shares
+
+    def _assign_by(
+        self, links: Sequence[Link], selected: Candidates
+    ) -> Mapping[str, int] | Rejection:
+        for position, link in enumerate(links, 1):
+            shares = self._run.call(
+                link,
+                lambda given: answers.check_shares(given, self._binding, selected),
+                candidates=selected,
+                lower=partial(self._assign_by, links[position:]),
+                **self._arguments,
+            )
+            if shares is not None:
+                return shares
+        return Rejection(f"no assign plugin answers for {self._binding.placement.strategy}")
 
     def _targets(
         self, selected: Candidates, shares: Mapping[str, int], keep_empty: bool

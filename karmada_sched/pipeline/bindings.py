@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from karmada_sched.model.binding import Binding
+from karmada_sched.model.binding import Binding, qualified
 from karmada_sched.model.federated_quota import usage_of
 from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.resources import ResourceList, add_resources
@@ -17,15 +17,19 @@ Group = tuple[str, str, str]
 def peer_groups(binding: Binding) -> list[Group]:
     """The affinity and anti-affinity groups that a binding is in."""
     named = (("affinity", binding.affinity_group), ("anti", binding.anti_affinity_group))
-    return [(binding.namespace, kind, name) for kind, name in named if name]
+    return [(binding.namespace, kind, name) for kind, name in named if name and binding.namespace]
 
 
 def _groups(binding: Binding) -> list[Group]:
-    return [(binding.namespace, "all", ""), *peer_groups(binding)]
+    clusters = (("", "cluster", each.name) for each in binding.targets)
+    return [(binding.namespace, "all", ""), *peer_groups(binding), *clusters]
 
 
 class Bindings:
-    """Namespaced bindings with their current placements, as plugins see them."""
+    """All bindings with their current placements, as plugins see them. Iterate to get each.
+
+    The namespace of a cluster-scoped one is empty.
+    """
 
     def __init__(self) -> None:
         self._groups: dict[Group, dict[str, Binding]] = {}
@@ -33,9 +37,21 @@ class Bindings:
         self._placements: dict[Group, Counter[frozenset[str]]] = {}
         """How many of a group's bindings are on each set of clusters. Never changed in place."""
 
+    def __iter__(self) -> Iterator[Binding]:
+        for namespace in self.namespaces():
+            yield from self.in_namespace(namespace)
+
+    def namespaces(self) -> Sequence[str]:
+        """Those that have a binding."""
+        return [namespace for namespace, kind, _ in list(self._groups) if kind == "all"]
+
+    def on(self, cluster: str) -> Sequence[Binding]:
+        """Those that are placed on a cluster."""
+        return list(self._groups.get(("", "cluster", cluster), {}).values())
+
     def get(self, namespace: str, name: str) -> Binding | None:
         """The binding of that name."""
-        return self._groups.get((namespace, "all", ""), {}).get(name)
+        return self._groups.get((namespace, "all", ""), {}).get(qualified(namespace, name))
 
     def in_namespace(self, namespace: str) -> Sequence[Binding]:
         """All the bindings of a namespace."""
@@ -63,7 +79,7 @@ class Bindings:
 
     def _peer_placements(self, binding: Binding, kind: str, name: str) -> Sequence[frozenset[str]]:
         group = (binding.namespace, kind, name)
-        itself = self._groups.get(group, {}).get(binding.name)
+        itself = self._groups.get(group, {}).get(binding.key)
         own = Counter([frozenset(itself.held)] if itself else [])
         return [each for each in self._placements.get(group, Counter()) - own if each]
 
@@ -82,36 +98,23 @@ class BindingIndex(Bindings):
 
     def put(self, binding: Binding) -> None:
         """Add a binding, or replace the one of that name."""
-        if binding.namespace:
-            self._replace(binding.namespace, self.get(binding.namespace, binding.name), binding)
+        self._replace(binding.namespace, self.get(binding.namespace, binding.name), binding)
 
     def remove(self, namespace: str, name: str) -> None:
         """Forget a binding, if it is known."""
         if old := self.get(namespace, name):
             self._replace(namespace, old, None)
 
-    def as_if(self, bindings: Iterable[Binding]) -> Bindings:
-        """A copy for a trial, in which these stand in for their namesakes."""
-        trial = BindingIndex()
-        trial._groups, trial._usage = dict(self._groups), dict(self._usage)
-        trial._placements = dict(self._placements)
-        for binding in bindings:
-            old = self.get(binding.namespace, binding.name)
-            for group in (*_groups(binding), *(_groups(old) if old else ())):
-                if group in self._groups and trial._groups.get(group) is self._groups[group]:
-                    trial._groups[group] = dict(self._groups[group])
-            trial.put(binding)
-        return trial
-
     def _replace(self, namespace: str, old: Binding | None, new: Binding | None) -> None:
         # The new one goes in before the old one goes out, for readers on other threads.
         kept = _groups(new) if new else []
         if new:
+            key = new.key
             for group in kept:
-                self._groups.setdefault(group, {})[new.name] = new
+                self._groups.setdefault(group, {})[key] = new
         if old:
             for group in set(_groups(old)).difference(kept):
-                del self._groups[group][old.name]
+                del self._groups[group][old.key]
                 if not self._groups[group]:
                     del self._groups[group]
         for binding, change in ((new, 1), (old, -1)):
@@ -133,6 +136,20 @@ class BindingIndex(Bindings):
                 self._placements[group] = counts
             else:
                 del self._placements[group]
+
+
+def as_if(bindings: Bindings, stand_ins: Iterable[Binding]) -> Bindings:
+    """A copy for a trial, in which these stand in for their namesakes. It is not public."""
+    trial, groups = BindingIndex(), bindings._groups
+    trial._groups, trial._usage = dict(groups), dict(bindings._usage)
+    trial._placements = dict(bindings._placements)
+    for binding in stand_ins:
+        old = bindings.get(binding.namespace, binding.name)
+        for group in (*_groups(binding), *(_groups(old) if old else ())):
+            if group in groups and trial._groups.get(group) is groups[group]:
+                trial._groups[group] = dict(groups[group])
+        trial.put(binding)
+    return trial
 
 
 def _uses_the_same(old: Binding, new: Binding) -> bool:

@@ -32,6 +32,8 @@ class Reason(enum.StrEnum):
     SCHEDULER_ERROR = "SchedulerError"
     """No selection meets the spread constraints, a set fits nowhere, or a plugin is at fault."""
     QUOTA_EXCEEDED = "QuotaExceeded"
+    WAITING = "Waiting"
+    """A plugin holds it back for now."""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -89,6 +91,13 @@ class Decision:
         sized = as_sized(self.binding)
         for name in self._evidence.names():
             yield self._evidence.report(name, sized, targets.get(name))
+
+    def outline(self, most: int = 5) -> str:
+        """The best `most` clusters with their room and scores, and how many each filter refused.
+
+        Unlike `explain`, it is quick, and short for any number of clusters.
+        """
+        return self._evidence.outline(most)
 
     def explain(self) -> str:
         """The outcome, and then a line for each cluster."""

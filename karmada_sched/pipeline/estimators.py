@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
 from karmada_sched.errors import DeadlineExceededError, PluginError, describe, first_few
+from karmada_sched.framework.calls import call_plugin
 from karmada_sched.framework.checks import (
     check_count,
     check_counts,
@@ -19,7 +21,7 @@ from karmada_sched.framework.checks import (
 from karmada_sched.framework.profile import Link, Run
 from karmada_sched.member.interface import Member
 from karmada_sched.member.local import UnavailableError, estimate_on_new_nodes
-from karmada_sched.member.reservations import Reservations
+from karmada_sched.member.reservations import Reservations, units_displaced
 from karmada_sched.model.answers import Estimate, EstimateColumn
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster_columns import ClusterColumns
@@ -27,11 +29,14 @@ from karmada_sched.model.columns import BoolArray
 from karmada_sched.model.lazy import lazy
 from karmada_sched.model.node import Node
 from karmada_sched.model.quantity import INT32_MAX
+from karmada_sched.model.reservation import Reservation
 from karmada_sched.model.workload import Demand
 from karmada_sched.pipeline.estimates import Estimates, Origin
 from karmada_sched.pipeline.members import Members
 
 _Levels = Sequence[Sequence[Link]]
+_Competes = Callable[[Reservation], bool]
+_REQUIRED = "; it is required, so there is no room"
 
 
 def estimate_capacity(
@@ -71,6 +76,8 @@ def ask_estimators(
 
     arguments = {
         "demand": demand,
+        "binding": run.binding,
+        "labels": run.labels,
         "with_nodes": with_nodes,
         "members": Members(members, run, reservations),
         "reservations": reservations,
@@ -143,7 +150,7 @@ class _Question:
         links = sorted(self.run.profile.links[hook], key=lambda link: -link.setting)
         levels = [list(level) for _, level in itertools.groupby(links, lambda link: link.setting)]
         estimates = self.descend(levels, clusters)
-        _warn(self.run, estimates.failures, lambda why: f"{why}; fell back on other estimators")
+        _warn(self.run, estimates.failures, _with_consequence)
         return estimates
 
     def descend(self, levels: _Levels, clusters: ClusterColumns) -> Estimates:
@@ -182,18 +189,41 @@ class _Question:
             failed.failures = {
                 name: [_failure(link.plugin, error.problem)] for name in clusters.names
             }
-            return failed
+            return self._as_required(link, failed)
         if answer is None:
             return None
-        estimates, gross = answer
+        estimates, gross, rivals = answer
         if self.demand and self.reservations and gross.any():
             if lower.calls > calls:
                 gross = gross & ~lower.estimates.answered
             estimates.reserved = self.reservations.in_units(self.demand, clusters) * gross
+            for row, competes in rivals.items():
+                if gross[row]:
+                    reserved = self.reservations.on(clusters.names[row])
+                    estimates.reserved[row] = self._displaced(link, competes, reserved)
             beyond_idle = np.maximum(estimates.reserved - estimates.counts, 0)
             estimates.counts = np.maximum(estimates.counts - estimates.reserved, 0)
             estimates.growth = np.maximum(estimates.growth - beyond_idle, 0)
+        return self._as_required(link, estimates)
+
+    def _displaced(self, link: Link, competes: _Competes, reserved: Sequence[Reservation]) -> int:
+        rivals = call_plugin(link.plugin, link.hook, lambda: list(filter(competes, reserved)))
+        return min(units_displaced(self.demand, rivals), INT32_MAX) if self.demand else 0
+
+    def _as_required(self, link: Link, estimates: Estimates) -> Estimates:
+        """Where a required estimator has failed, its answer is that there is no room."""
+        for name in estimates.failures if link.is_required and self.demand else ():
+            row = check_row(name, estimates.clusters)
+            estimates.counts[row] = estimates.growth[row] = estimates.reserved[row] = 0
+            nothing = Estimate(0, f"the required estimator {link.plugin} has failed")
+            estimates.answered[row] = True
+            estimates.origins[row] = Origin(link.plugin, {name: nothing}.__getitem__)
+            estimates.failures[name] = [f"{why}{_REQUIRED}" for why in estimates.failures[name]]
         return estimates
+
+
+def _with_consequence(failure: str) -> str:
+    return failure if failure.endswith(_REQUIRED) else f"{failure}; fell back on other estimators"
 
 
 def _failure(plugin: str, problem: str) -> str:
@@ -209,15 +239,23 @@ def _take_minimum(result: Estimates, other: Estimates) -> None:
     result.adopt_failures(other)
 
 
-def _check(answer: object, plugin: str, clusters: ClusterColumns) -> tuple[Estimates, BoolArray]:
-    """A plugin's answer as columns, and the clusters for which it ignored reservations."""
+class _Checked(NamedTuple):
+    estimates: Estimates
+    gross: BoolArray
+    """The clusters for which the plugin has ignored reservations."""
+    rivals: Mapping[int, _Competes]
+    """For those of them where only some count, which."""
+
+
+def _check(answer: object, plugin: str, clusters: ClusterColumns) -> _Checked:
+    """A plugin's answer as columns."""
     if isinstance(answer, EstimateColumn):
         return _from_column(answer, plugin, clusters)
     if not isinstance(answer, Mapping):
         raise unexpected(answer, "counts by cluster name")
     estimates, gross = Estimates(clusters), np.zeros(len(clusters), dtype=bool)
     details: dict[str, Estimate] = {}
-    origin = Origin(plugin, details.__getitem__)
+    origin, rivals = Origin(plugin, details.__getitem__), {}
     for name, value in answer.items():
         row = check_row(name, clusters)
         if isinstance(value, BaseException):
@@ -231,12 +269,15 @@ def _check(answer: object, plugin: str, clusters: ClusterColumns) -> tuple[Estim
                 raise unexpected(given.modelled, "a set of names as Estimate.modelled")
             estimates.answered[row], estimates.origins[row] = True, origin
             gross[row] = not given.honours_reservations
-    return estimates, gross
+            if given.competes_with:
+                rivals[row] = given.competes_with
+            if given.failures:
+                estimates.failures[name] = list(map(str, given.failures))
+                estimates.may_recover_unseen = True
+    return _Checked(estimates, gross, rivals)
 
 
-def _from_column(
-    column: EstimateColumn, plugin: str, clusters: ClusterColumns
-) -> tuple[Estimates, BoolArray]:
+def _from_column(column: EstimateColumn, plugin: str, clusters: ClusterColumns) -> _Checked:
     def details(name: str) -> Estimate:
         why = column.why
         return Estimate(0, (lambda: why(check_row(name, clusters))) if why else "")
@@ -247,4 +288,4 @@ def _from_column(
     counts = check_counts(column.counts, (len(clusters),))
     estimates.counts = np.minimum(counts, INT32_MAX) * estimates.answered
     estimates.origins[:] = Origin(plugin, details)
-    return estimates, estimates.answered & (not column.honours_reservations)
+    return _Checked(estimates, estimates.answered & (not column.honours_reservations), {})

@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import attrs
+import numpy as np
 
+from karmada_sched.errors import first_few
 from karmada_sched.framework.profile import Link
 from karmada_sched.model.answers import Refusal
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import IntArray
+from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.pipeline.candidates import Candidates
 from karmada_sched.pipeline.estimates import ClusterEstimate, Estimates
 from karmada_sched.pipeline.obstacle import Obstacle
+
+_LONGEST_REASON = 100
 
 
 @attrs.frozen
@@ -69,6 +74,27 @@ class Evidence:
         """All clusters: the candidates by rank, and then the others."""
         ranked = self.candidates.names if self.candidates else ()
         return list(dict.fromkeys((*ranked, *self.clusters.names)))
+
+    def outline(self, most: int) -> str:
+        """As for `Decision`."""
+        parts, ranked = [], self.candidates
+        if ranked:
+            best = zip(
+                ranked.names[:most], ranked.free.tolist(), ranked.score.tolist(), strict=False
+            )
+            listed = ", ".join(
+                f"{name} (room {'unlimited' if free >= INT32_MAX else free}, score {score})"
+                for name, free, score in best
+            )
+            parts.append(f"best of {len(ranked)}: {listed}")
+        refused = [
+            f"{count} by {plugin or 'deletion'} ({each.reason[:_LONGEST_REASON]})"
+            for plugin, each in self.refusals
+            if (count := int(np.count_nonzero(each.rows)))
+        ]
+        if refused:
+            parts.append(f"refused: {first_few(refused, most)}")
+        return "; ".join(parts)
 
     def report(self, name: str, binding: Binding, target: Target | None) -> ClusterReport:
         """Put one cluster's evidence into words."""

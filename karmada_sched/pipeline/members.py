@@ -13,6 +13,7 @@ from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.deadline import Deadline
+from karmada_sched.model.objects import Objects
 from karmada_sched.model.workload import Demand
 
 
@@ -28,6 +29,11 @@ class Members:
         """A cluster's nodes, without reservations; ``None`` unless they are in this process."""
         table = member.table if (member := self._members.get(cluster)) else None
         return table.snapshot().nodes if table else None
+
+    def objects(self, cluster: str) -> Objects | None:
+        """A cluster's objects of the kinds that plugins declare; ``None`` as for `nodes`."""
+        table = member.table if (member := self._members.get(cluster)) else None
+        return table.objects.snapshot() if table else None
 
     def estimate(
         self, demand: Demand, clusters: ClusterColumns, deadline: Deadline

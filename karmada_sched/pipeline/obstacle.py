@@ -10,9 +10,10 @@ import attrs
 from karmada_sched.errors import PluginError
 from karmada_sched.model.binding import Target
 from karmada_sched.model.columns import IntArray
+from karmada_sched.model.fields import Fields
 from karmada_sched.model.lazy import lazy
 from karmada_sched.model.objects import Read
-from karmada_sched.model.workload import Demand
+from karmada_sched.model.workload import Component, Demand
 
 
 class Cause(enum.StrEnum):
@@ -52,10 +53,27 @@ class Shortage:
         return dict(zip(self.clusters, self.counts.tolist(), strict=True))
 
     @lazy
+    def anonymous(self) -> Demand:
+        """`demand` without its pods' labels and annotations, where no rule of its own reads them.
+
+        That can only make more fit, and makes the demands of a long queue equal.
+        """
+        if self.demand.constraints:
+            return self.demand
+        return attrs.evolve(self.demand, components=map(_anonymous, self.demand.components))
+
+    @lazy
     def pods(self) -> list[tuple[PodSize, int]]:
         """Each size of pod in one unit, and how many there are of it."""
         components = self.demand.components
         return [(tuple(each.request.resources.items()), each.replicas) for each in components]
+
+
+def _anonymous(component: Component) -> Component:
+    if (template := component.request.template) is None:
+        return component
+    bare = Fields({"spec": template.raw.get("spec")})
+    return attrs.evolve(component, request=attrs.evolve(component.request, template=bare))
 
 
 @attrs.frozen(eq=False)
@@ -72,6 +90,8 @@ class Obstacle:
     fault: PluginError | None = None
     objects_read: frozenset[Read] = frozenset()
     """What plugins looked for among the control plane's other objects."""
+    retry_in: float | None = None
+    """The seconds after which a plugin has asked to be asked again."""
 
     @classmethod
     def of_fault(cls, fault: PluginError | None) -> Obstacle:

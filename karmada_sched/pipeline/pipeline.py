@@ -9,16 +9,19 @@ from typing import NamedTuple, TypeVar
 import attrs
 
 from karmada_sched.errors import PluginError, brief, suggest
+from karmada_sched.framework.checks import check_type
 from karmada_sched.framework.profile import Run
 from karmada_sched.framework.registry import Registry
 from karmada_sched.framework.watchdog import Watchdog
+from karmada_sched.model.answers import Later
 from karmada_sched.model.binding import DEFAULT_SCHEDULER, Binding
 from karmada_sched.model.objects import Objects, Read, noting_reads
 from karmada_sched.model.placement import ClusterAffinity
+from karmada_sched.model.sized import as_sized
 from karmada_sched.pipeline.attempt import Attempt, FinalRefusalError, NoPlacementError
 from karmada_sched.pipeline.decision import Decision, Reason, faulty_decision
 from karmada_sched.pipeline.evidence import Evidence
-from karmada_sched.pipeline.obstacle import Obstacle
+from karmada_sched.pipeline.obstacle import Cause, Obstacle
 from karmada_sched.pipeline.patches import SUCCESS_MESSAGE
 from karmada_sched.pipeline.world import World
 
@@ -48,6 +51,11 @@ class Pipeline:
         """Run code that calls plugins and changes nothing, under the watchdog if there is one."""
         return self.watchdog.run(question, seconds) if self.watchdog else question()
 
+    def ask_about(self, run: Run, hook: str, question: Callable[[], _Result]) -> _Result:
+        """`ask`, for a hook that is called so often that the default plugins are not watched."""
+        is_safe = all(link.is_default for link in run.profile.links[hook])
+        return question() if is_safe else self.ask(question)
+
     def decide(self, binding: Binding, world: World) -> Decision:
         """Place one binding. A plugin's fault fails this decision and raises nothing."""
         name, profiles = binding.scheduler_name, self.registry.profiles
@@ -55,7 +63,7 @@ class Pipeline:
             problem = f"no profile has the schedulerName {brief(name)}{suggest(name, profiles)}"
             return faulty_decision(binding, problem)
         reads: set[Read] = set()
-        run = self.run_for(name, noting_reads(world.objects, reads))
+        run = self.run_for(name, noting_reads(world.objects, reads)).about(binding)
         run.wants_totals = bool(binding.targets)
         if name not in (*profiles, DEFAULT_SCHEDULER):
             run.warn(f"no profile is configured for schedulerName {brief(name)}; used the default")
@@ -67,6 +75,8 @@ class Pipeline:
     def _try_affinities(
         self, run: Run, binding: Binding, world: World, reads: set[Read]
     ) -> Decision:
+        if held := _hold(run, binding, world):
+            return _failed(run, binding, held, [held], reads)
         failures: list[_Failure] = []
         sets_are_on = "MultiplePodTemplatesScheduling" in self.registry.gates
         for affinity in _affinities_to_try(binding):
@@ -104,6 +114,20 @@ class _Failure(NamedTuple):
     message: str
     obstacle: Obstacle
     evidence: Evidence
+
+
+def _hold(run: Run, binding: Binding, world: World) -> _Failure | None:
+    answer = run.profile.links["hold_binding"] and run.ask_first(
+        "hold_binding",
+        lambda given: check_type(given, Later),
+        binding=as_sized(binding),
+        bindings=world.bindings,
+        now=world.now,
+    )
+    if not answer:
+        return None
+    obstacle = Obstacle(Cause.PLUGIN, retry_in=answer[1].seconds)
+    return _Failure("", Reason.WAITING, str(answer[1].message), obstacle, Evidence())
 
 
 def _failed(

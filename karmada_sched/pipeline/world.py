@@ -24,3 +24,5 @@ class World:
     """By namespace and name."""
     objects: Objects = attrs.field(factory=Objects)
     """The control plane's others, which plugins have declared."""
+    now: float = 0.0
+    """In seconds of the epoch."""

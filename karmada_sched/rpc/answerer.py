@@ -10,11 +10,21 @@ from karmada_sched.framework.profile import Run
 from karmada_sched.framework.registry import Registry
 from karmada_sched.member.reservations import Reservations
 from karmada_sched.model.answers import Estimate
+from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.objects import Read, noting_reads
 from karmada_sched.model.projection import IDENTITY_PATHS
+from karmada_sched.model.reservation import Departure
 from karmada_sched.model.workload import Demand
 from karmada_sched.rpc import decoding
-from karmada_sched.rpc.extension import Answer, Question, Reply, WantedKind, Wishes, digest
+from karmada_sched.rpc.extension import (
+    Answer,
+    Question,
+    Reply,
+    WantedKind,
+    Wishes,
+    decode_departures,
+    digest,
+)
 from karmada_sched.rpc.mirror import Copy, Receiver
 
 
@@ -40,6 +50,7 @@ class Answerer(Protocol):
         demand: Demand,
         reservations: Reservations,
         explain_below: int,
+        gone: Mapping[str, Sequence[Departure]] = EMPTY,
     ) -> Mapping[str, Estimate]:
         """The counts that it has an opinion on, and what limits those below `explain_below`."""
 
@@ -52,9 +63,11 @@ class ExtensionService:
 
     def __init__(self, answerer: Answerer, registry: Registry) -> None:
         needs, kinds = registry.needs, registry.kinds_for_estimates
+        estimators = registry.default_profile.links["estimate_capacity"]
         self.wishes = Wishes(
             tuple(sorted({*needs.pod, *needs.template})),
             tuple(WantedKind(*each.group_kind, IDENTITY_PATHS + each.paths) for each in kinds),
+            labels=any("labels" in link.argument_names for link in estimators),
         )
         self._answerer, self._digest, self._receiver = (
             answerer,
@@ -73,9 +86,12 @@ class ExtensionService:
         answerer, reads = self._answerer, set[Read]()
         problems = {name: why for name in question.clusters if (why := self._problem(name))}
         run.wants_totals, run.objects = question.wants_totals, noting_reads(copy.objects, reads)
-        run.templates_cut_for = self._declaring
+        run.templates_cut_for, run.labels = self._declaring, question.labels
+        gone = {name: decode_departures(each) for name, each in question.gone.items()}
         clusters = [name for name in question.clusters if name not in problems]
-        found = answerer.count(run, clusters, demand, copy.reservations, question.explain_below)
+        found = answerer.count(
+            run, clusters, demand, copy.reservations, question.explain_below, gone
+        )
         answers = {
             name: Answer(
                 each.count,
@@ -85,6 +101,7 @@ class ExtensionService:
                 each.total,
                 frozenset(each.modelled),
                 answerer.sees_new_pods(name),
+                each.failures,
             )
             for name, each in found.items()
         }

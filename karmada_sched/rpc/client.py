@@ -13,7 +13,7 @@ from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.deadline import Deadline
 from karmada_sched.model.node import Node
-from karmada_sched.model.reservation import Reservation
+from karmada_sched.model.reservation import Departure, Reservation
 from karmada_sched.model.workload import Demand
 from karmada_sched.rpc.connection import Connection
 from karmada_sched.rpc.endpoint import Endpoint
@@ -26,6 +26,8 @@ class RemoteMember:
     cluster: str
     pool: Connection
     _release: Callable[[Connection], None]
+    gone: Sequence[Departure] = ()
+    """The pods that a trial takes as gone. Karmada's estimator cannot be told of them."""
     table = None
     problem = ""
 
@@ -45,6 +47,10 @@ class RemoteMember:
     ) -> Callable[[], int | None]:
         """Ask how many replicas are unschedulable."""
         return self.pool.ask_stuck(self.cluster, resource, threshold, deadline)
+
+    def without(self, departures: Sequence[Departure]) -> RemoteMember:
+        """The member as it would be once these pods have gone, for a trial."""
+        return attrs.evolve(self, gone=departures)
 
     def close(self) -> None:
         """End the connection, unless other clusters use it."""

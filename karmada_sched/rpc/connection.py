@@ -8,18 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+import attrs
 import msgspec
 from google.protobuf.message import DecodeError
 
 from karmada_sched.errors import InputError
 from karmada_sched.framework.profile import Run
 from karmada_sched.member.interface import Answers, answer_or_failure
-from karmada_sched.member.reservations import Reservations
+from karmada_sched.member.reservations import Reservations, units_displaced
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.deadline import Deadline
 from karmada_sched.model.objects import note_reads
-from karmada_sched.model.reservation import Reservation
+from karmada_sched.model.reservation import Departure, Reservation
 from karmada_sched.model.workload import Demand
 from karmada_sched.rpc import extension, protocol
 from karmada_sched.rpc.breaker import Breaker
@@ -34,6 +35,10 @@ from karmada_sched.rpc.mirror import Sender
 _MOST_SHAPES = 16
 _CALLS_AT_ONCE = 8
 _MOST_STARTS = 3
+_PLENTY = 100
+_NO_NAMESPACE = "no.such.namespace"
+_Reserved = Mapping[str, Sequence[Reservation]]
+_Gone = Mapping[str, Sequence[Departure]]
 _Count = tuple[int, protocol.Details | None]
 
 
@@ -65,10 +70,11 @@ class Connection:
         if not self._may_have_extension:
             return self._ask_each(run, demand, reservations, list(members))
         reserved = {name: reservations.on(name) for name in members}
+        gone = {name: each.gone for name, each in members.items() if each.gone}
 
         def ask() -> Callable[[], Answers]:
             try:
-                return partial(self._read, run, self._exchange(run, demand, reserved))
+                return partial(self._read, run, self._exchange(run, demand, reserved, gone))
             except UnimplementedError:
                 self._may_have_extension = False
                 return self._ask_each(run, demand, reservations, list(members))
@@ -95,9 +101,7 @@ class Connection:
         self.breaker.close()
         self._callers.shutdown(wait=False)
 
-    def _exchange(
-        self, run: Run, demand: Demand, reserved: Mapping[str, Sequence[Reservation]]
-    ) -> Reply:
+    def _exchange(self, run: Run, demand: Demand, reserved: _Reserved, gone: _Gone) -> Reply:
         # A call that fails may have been taken in or not, so its sender is not used again.
         with self._lock:
             sender, self._sender = self._sender, None
@@ -107,7 +111,7 @@ class Connection:
                 reply = self._call(Question(Update("", 0, 0), wishes=0), run.deadline, topic)
             else:
                 sender = sender or Sender(self._wishes)
-                reply = self._put(sender, run, demand, reserved)
+                reply = self._put(sender, run, demand, reserved, gone)
                 if reply.start_over is None:
                     self._sender = sender
                     self.breaker.answered(topic)
@@ -120,7 +124,8 @@ class Connection:
         sender: Sender,
         run: Run,
         demand: Demand,
-        reserved: Mapping[str, Sequence[Reservation]],
+        reserved: _Reserved,
+        gone: _Gone,
     ) -> Reply:
         *earlier, last = sender.updates(reserved, run.objects)
         for update in earlier:
@@ -134,6 +139,8 @@ class Connection:
             extension.encode_demand(demand, sender.wishes.template_paths),
             self._explain_below,
             run.wants_totals,
+            labels=dict(run.labels) if sender.wishes.labels else {},
+            gone={name: extension.encode_departures(each) for name, each in gone.items()},
         )
         return self._call(question, run.deadline, _method_for(demand))
 
@@ -167,6 +174,7 @@ class Connection:
                 each.upper_bound,
                 each.modelled,
                 total=each.total,
+                failures=each.failures,
             )
         return answers
 
@@ -184,7 +192,37 @@ class Connection:
         assumed = reserved if len(reserved) <= _MOST_SHAPES else ()
         request = encode_capacity(cluster, demand, assumed)
         reply = self._send(_method_for(demand), request, run.deadline, wants_total=run.wants_totals)
-        return lambda: self._as_estimate(*reply(), sent_all=len(assumed) == len(reserved))
+
+        def answer() -> Estimate | None:
+            estimate = self._as_estimate(*reply(), sent_all=len(assumed) == len(reserved))
+            if estimate and not estimate.honours_reservations:
+                return self._apart_from_quota(run, demand, reserved, cluster, estimate)
+            return estimate
+
+        return answer
+
+    def _apart_from_quota(
+        self,
+        run: Run,
+        demand: Demand,
+        reserved: Sequence[Reservation],
+        cluster: str,
+        gross: Estimate,
+    ) -> Estimate:
+        """A low count may be a namespace's quota, which other namespaces' pods do not use up.
+
+        Asked again without the namespace, the server tells what its nodes have.
+        """
+        own = [each for each in reserved if each.demand.namespace == demand.namespace]
+        taken = units_displaced(demand, reserved)
+        if len(own) == len(reserved) or not gross.count or gross.count - taken >= _PLENTY:
+            return gross
+        request = encode_capacity(cluster, attrs.evolve(demand, namespace=_NO_NAMESPACE), ())
+        on_nodes, _ = self._send(_method_for(demand), request, run.deadline)()
+        if on_nodes <= gross.count + gross.growth:
+            return gross
+        count = min(on_nodes - taken, gross.count - units_displaced(demand, own))
+        return attrs.evolve(gross, count=max(count, 0), honours_reservations=True)
 
     def _as_estimate(
         self, count: int, details: protocol.Details | None, *, sent_all: bool

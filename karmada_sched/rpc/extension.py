@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, TypeVar
 
 import attrs
@@ -18,7 +18,9 @@ from karmada_sched.errors import InputError
 from karmada_sched.model.fields import Fields
 from karmada_sched.model.projection import field_tree, project
 from karmada_sched.model.quantity import INT32_MAX
+from karmada_sched.model.reservation import Departure
 from karmada_sched.model.resources import format_resources
+from karmada_sched.model.selectors import LabelSelector, Requirement
 from karmada_sched.model.workload import Component, Demand, ReplicaRequest, Unit
 
 SERVICE = "karmada_sched.v1.Members"
@@ -61,6 +63,19 @@ class Wishes(_Struct, frozen=True):
 
     template_paths: tuple[str, ...] = ()
     kinds: tuple[WantedKind, ...] = ()
+    labels: bool = False
+    """Whether they read the labels of workloads."""
+
+
+Selector = tuple[tuple[str, str, tuple[str, ...]], ...]
+
+
+class Leaving(_Struct, frozen=True):
+    """The fields of a `Departure`."""
+
+    owner: str
+    pods: msgspec.Raw
+    selector: Selector | None = None
 
 
 class Reserved(_Struct, frozen=True):
@@ -70,8 +85,11 @@ class Reserved(_Struct, frozen=True):
     cluster: str
     demand: _Count
     count: _Count
-    selector: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
+    selector: Selector = ()
     expected: _Count | None = None
+    labels: dict[str, str] = {}
+    is_claim: bool = False
+    once_gone: Sequence[Leaving] = ()
 
 
 class ChangedObject(_Struct, frozen=True):
@@ -106,6 +124,9 @@ class Question(_Struct, frozen=True):
     demand: msgspec.Raw = msgspec.Raw(b"null")
     explain_below: int = 0
     wants_totals: bool = False
+    labels: dict[str, str] = {}
+    gone: dict[str, Sequence[Leaving]] = {}
+    """By cluster, the pods that are to count as gone."""
 
 
 class Answer(_Struct, frozen=True):
@@ -118,6 +139,7 @@ class Answer(_Struct, frozen=True):
     total: int | None = None
     modelled: frozenset[str] = frozenset()
     sees_new_pods: bool = True
+    failures: tuple[str, ...] = ()
 
 
 class Reply(_Struct, frozen=True):
@@ -202,6 +224,40 @@ def _decode_demand(data: bytes) -> Demand:
     if given.unit == "replicas" and [each.replicas for each in components] != [1]:
         raise InputError("a demand for replicas must have one component of one pod")
     return Demand(components, given.unit, given.namespace)
+
+
+def encode_selector(selector: LabelSelector) -> Selector:
+    """Its rules, each as a key, an operator and values."""
+    return tuple((rule.key, rule.operator, rule.values) for rule in selector.requirements)
+
+
+def decode_selector(rules: Selector) -> LabelSelector:
+    """The reverse."""
+    return LabelSelector(tuple(Requirement(*each) for each in rules))
+
+
+def encode_departures(departures: Iterable[Departure]) -> list[Leaving]:
+    """Their templates stay here."""
+    return [
+        Leaving(
+            each.owner,
+            encode_demand(each.pods, ()),
+            encode_selector(each.selector) if each.selector else None,
+        )
+        for each in departures
+    ]
+
+
+def decode_departures(given: Iterable[Leaving]) -> tuple[Departure, ...]:
+    """The reverse."""
+    return tuple(
+        Departure(
+            each.owner,
+            None if each.selector is None else decode_selector(each.selector),
+            decode_demand(each.pods),
+        )
+        for each in given
+    )
 
 
 def _request(pods: _Pods) -> ReplicaRequest:

@@ -18,7 +18,6 @@ from karmada_sched.member.reservations import ReservationIndex
 from karmada_sched.model.fields import EMPTY, Manifest
 from karmada_sched.model.objects import GroupKind, ObjectKind, Objects, ObjectStore, by_key
 from karmada_sched.model.reservation import OwnPods, Reservation
-from karmada_sched.model.selectors import LabelSelector, Requirement
 from karmada_sched.model.workload import Demand
 from karmada_sched.rpc import extension
 from karmada_sched.rpc.extension import ChangedObject, Reserved, Update, Wishes
@@ -103,12 +102,19 @@ class Sender:
 
         entries = []
         for number, cluster, each in added:
-            rules = own.selector.requirements if (own := each.own_pods) else ()
-            selector = tuple((rule.key, rule.operator, rule.values) for rule in rules)
-            expected = position(own.expected) if own else None
-            entries.append(
-                Reserved(number, cluster, position(each.demand), each.count, selector, expected)
+            own = each.own_pods
+            entry = Reserved(
+                number,
+                cluster,
+                position(each.demand),
+                each.count,
+                selector=extension.encode_selector(own.selector) if own else (),
+                expected=position(own.expected) if own else None,
+                labels=dict(each.labels) if self.wishes.labels else {},
+                is_claim=each.is_claim,
+                once_gone=extension.encode_departures(each.once_gone) or (),
             )
+            entries.append(entry)
         demands = [extension.encode_demand(each, self.wishes.template_paths) for each in positions]
         self._revision += 1
         return Update(
@@ -174,6 +180,12 @@ def _reservation(given: Reserved, demands: Sequence[Demand]) -> Reservation:
         raise InputError("a reservation names a demand that was not sent")
     own = None
     if given.expected is not None:
-        selector = LabelSelector(tuple(Requirement(*each) for each in given.selector))
-        own = OwnPods(selector, demands[given.expected])
-    return Reservation(demands[given.demand], given.count, own_pods=own)
+        own = OwnPods(extension.decode_selector(given.selector), demands[given.expected])
+    return Reservation(
+        demands[given.demand],
+        given.count,
+        own_pods=own,
+        labels=given.labels,
+        is_claim=given.is_claim,
+        once_gone=extension.decode_departures(given.once_gone),
+    )

@@ -19,6 +19,8 @@ from karmada_sched.member.together import is_plain
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
+from karmada_sched.model.fields import EMPTY
+from karmada_sched.model.reservation import Departure
 from karmada_sched.model.workload import Demand
 from karmada_sched.pipeline.estimators import ask_estimators, count_stuck_replicas
 from karmada_sched.rpc.decoding import StuckQuestion
@@ -81,24 +83,29 @@ class MemberAnswerer:
         demand: Demand,
         reservations: Reservations,
         explain_below: int,
+        gone: Mapping[str, Sequence[Departure]] = EMPTY,
     ) -> Mapping[str, Estimate]:
         """The chain's answers. Only a count below `explain_below` says why."""
         members, assumed = self._members(), reservations if self.assumes else Reservations()
 
         def answer() -> dict[str, Estimate]:
             asked = self._clusters(clusters, members)
-            estimates, found = ask_estimators(run, demand, asked, members, assumed), {}
+            emptied = {name: members[name].without(gone[name]) for name in gone if name in members}
+            tried = {**members, **emptied} if emptied else members
+            estimates, found = ask_estimators(run, demand, asked, tried, assumed), {}
             for row, name in enumerate(asked.names):
                 if not demand.components and _has_no_nodes(members.get(name)):
                     found[name] = Estimate(0, "the member has no nodes")
                 elif estimates.answered[row]:
                     each = estimates.at(row)
                     why = each.limited_by if each.count < explain_below else ""
-                    found[name] = attrs.evolve(each, why=why[:_LONGEST_EXPLANATION])
+                    failures = tuple(estimates.failures.get(name, ()))
+                    why = why[:_LONGEST_EXPLANATION]
+                    found[name] = attrs.evolve(each, why=why, failures=failures)
             return found
 
         # The watchdog's thread costs a quarter of a small estimate, and these cannot get stuck.
-        is_quick = run.profile.runs_only_defaults and is_plain(demand)
+        is_quick = run.profile.estimates_by_defaults and is_plain(demand)
         return self._ask(run, answer, is_watched=not is_quick)
 
     def count_stuck(self, run: Run, question: StuckQuestion) -> Estimate | None:

@@ -11,6 +11,7 @@ from prometheus_client import Counter
 
 from karmada_sched.engine.duties import DeschedulingRules, Duties
 from karmada_sched.engine.engine import Engine
+from karmada_sched.framework.chains import MOVES_STUCK_SETS
 from karmada_sched.framework.config import Configuration
 from karmada_sched.framework.registry import Registry
 from karmada_sched.kube.api import Api
@@ -82,6 +83,7 @@ class DeschedulerFlags:
 
     shared: SharedFlags
     rules: DeschedulingRules
+    move_stuck_sets: bool
     stuck_kinds: tuple[Kind, ...]
 
 
@@ -116,9 +118,10 @@ def run_scheduler(flags: SchedulerFlags) -> None:
             engine = Engine(
                 pipeline, attrs.evolve(following, scheduler_names=names), directory.members
             )
-            observer = SchedulerObserver(metrics, engine.scheduling)
+            observer = SchedulerObserver(metrics, engine)
             with writing(term, source) as writer:
                 live.drive(LiveDriver(engine, directory, live.reader, writer, observer), term)
+            metrics.measures.latest = ()  # they are the next leader's to show
 
         def compare(term: Term) -> None:
             directory = live.new_directory()
@@ -134,13 +137,20 @@ def run_descheduler(flags: DeschedulerFlags) -> None:
     """Deschedule until stopped."""
     shared, rules = flags.shared, flags.rules
     configuration = shared.plugins.configuration()
-    registry = shared.plugins.registry(configuration)
+    plugins = shared.plugins
+    if flags.move_stuck_sets:
+        plugins = attrs.evolve(plugins, enable=f"{plugins.enable or '*'},{MOVES_STUCK_SETS}")
+    registry = plugins.registry(configuration)
     lookup = _lookup(shared.engine, configuration)
     lease = shared.election.lease("karmada-descheduler")
     timeout, expiry = shared.engine.scheduler_estimator_timeout, shared.engine.reservation_expiry
     with Process("descheduler", shared.process, timeout) as process:
-        # Only a set that moves needs a decision, and so its real size.
-        reads_templates = shared.engine.read_templates and rules.move_stuck_sets
+        # Only a plugin that tries other clusters needs the real sizes.
+        reads_templates = shared.engine.read_templates and any(
+            "trial" in link.argument_names
+            for profile in registry.profiles.values()
+            for link in profile.links["review_stuck_pods"]
+        )
         process.start_plugins(registry, templates=reads_templates)
         live = _Live(process, shared, registry, configuration, lookup, flags.stuck_kinds)
         pipeline = Pipeline(registry, timeout, watchdog=process.watchdog)

@@ -115,7 +115,7 @@ class Fleet:
         for target in binding.targets:
             tenancy = self._new_tenancy(binding, target)
             if host := self.hosts.get(target.name):
-                departure = Departure(selector, tenancy.wanted)
+                departure = Departure(binding.key, selector, tenancy.wanted)
                 running = host.adopt(binding.key, departure, shown[target.name])
                 tenancies[target.name] = attrs.evolve(tenancy, running=running)
         self.tenancies[binding.key] = tenancies

@@ -148,8 +148,16 @@ class NodeHost(Host):
                 left[component.name] -= 1
                 self._add_key(key, component.name, f"{pod.namespace}/{pod.name}")
         found = counts_of(departure.pods) - left
-        unfound = Departure(None, part_of(departure.pods, left))
+        unfound = Departure(key, None, part_of(departure.pods, left))
         return found + Counter(super().adopt(key, unfound, max(shown - found.total(), 0)))
+
+    def pods_of(self, departure: Departure) -> list[Pod]:
+        """A binding's pods, which it knows even without a selector."""
+        components = departure.pods.components
+        keys = (
+            key for each in components for key in self._pods.get((departure.owner, each.name), ())
+        )
+        return list(filter(None, map(self.table.pod, keys)))
 
     def stop(self, key: str, surplus: Demand, warn: Warn) -> None:
         super().stop(key, surplus, warn)

@@ -38,6 +38,7 @@ from karmada_sched.simulation.store import Store
 
 # Plugins may ask to be called again for ever. After so many such calls in vain, a run is over.
 _CALLS_IN_VAIN, _CALLS_IN_VAIN_FOR_EACH_BINDING = 200, 20
+_A_YEAR = 365 * 24 * 3600
 
 
 class Witness:
@@ -200,7 +201,8 @@ class Playback(SimulatedDriver):
             in_vain = 0 if self.agenda or self.last_change == self.now else in_vain + 1
             patience = _CALLS_IN_VAIN + _CALLS_IN_VAIN_FOR_EACH_BINDING * len(self.bindings)
             due = min(self.agenda.next_due, self.next_due)
-            if due > until or due == math.inf or in_vain > patience:
+            is_far_off = not self.agenda and due > self.last_change + _A_YEAR
+            if due > until or is_far_off or in_vain > patience:
                 return
             self.now = due
 

@@ -13,7 +13,7 @@ from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.engine import Engine
 from karmada_sched.engine.events import ObjectsGiven
 from karmada_sched.engine.running import placed_pods
-from karmada_sched.engine.stored import CLAIM_LABELS, StoredBinding
+from karmada_sched.engine.stored import OWNER_LABELS, StoredBinding
 from karmada_sched.framework.profile import Run
 from karmada_sched.manifests.detector import Subject
 from karmada_sched.manifests.inventory import is_binding
@@ -150,7 +150,7 @@ def _as_created(wanted: Binding, present: Json) -> Json:
     applied = stored.at("metadata.annotations").text(APPLIED_PLACEMENT) or None
     metadata = {
         "namespace": wanted.namespace or None,
-        "labels": {CLAIM_LABELS[-1]: "karmada-sched"},
+        "labels": {OWNER_LABELS[-1]: "karmada-sched"},
         "annotations": {APPLIED_PLACEMENT: applied},
     }
     status = {**stored.child("status").raw, "schedulerObservedGeneration": None}

@@ -60,9 +60,9 @@ class Store:
     def read(self, read: ReadTemplate) -> TemplateRead:
         """The resource that a binding names."""
         found = self._objects.get((read.resource.kind, str(read.resource)))
-        return (
-            TemplateRead(read, Manifest(found)) if found else TemplateRead(read, None, "not found")
-        )
+        if found is None:
+            return TemplateRead(read, None, "not found", is_absent=True)
+        return TemplateRead(read, Manifest(found))
 
     def perform(self, write: Write, now: float) -> WriteEnded:
         """Apply a write's patches, unless the binding has a newer spec."""

@@ -18,6 +18,8 @@ class DynamicWeight:
         default=0, validator=[attrs.validators.ge(0), attrs.validators.lt(2**31)]
     )
     """Give each selected cluster at least this many, as far as its room and the replicas go."""
+    follow_scores: bool = False
+    """Weigh each cluster's room by its score. One that scores 0 gets only what fits on no other."""
 
     @hookimpl
     def assign_replicas(
@@ -28,11 +30,17 @@ class DynamicWeight:
         floors = np.minimum(candidates.room, self.min_replicas_per_cluster) * (candidates.tier == 0)
         if 0 < binding.replicas < floors.sum():
             warn(f"{binding.replicas} replicas are too few to give each cluster its minimum")
-        return _assign(binding, candidates, np.maximum(floors, candidates.minimum))
+        return _assign(
+            binding, candidates, np.maximum(floors, candidates.minimum), self.follow_scores
+        )
 
 
+@attrs.frozen(eq=False)
 class Aggregated:
     """Divides replicas among as few clusters as can hold them."""
+
+    follow_scores: bool = False
+    """Fill the clusters in the order of their scores."""
 
     @hookimpl
     def assign_replicas(
@@ -40,11 +48,11 @@ class Aggregated:
     ) -> Mapping[str, int] | Rejection | None:
         if not binding.is_divided or binding.placement.strategy is not Strategy.AGGREGATED:
             return None
-        return _assign(binding, candidates, candidates.minimum)
+        return _assign(binding, candidates, candidates.minimum, self.follow_scores)
 
 
 def _assign(
-    binding: Binding, candidates: Candidates, floors: IntArray
+    binding: Binding, candidates: Candidates, floors: IntArray, follows_scores: bool
 ) -> Mapping[str, int] | Rejection:
     if (room := int(candidates.room.sum())) < binding.replicas:
         return Rejection(
@@ -52,20 +60,22 @@ def _assign(
             lacking=binding.replicas - room,
         )
     if not candidates.tier.any():
-        shares = _divide(binding, candidates, binding.replicas)
+        shares = _divide(binding, candidates, binding.replicas, follows_scores)
     else:
         shares = np.zeros(len(candidates), dtype=np.int64)
         for tier in np.unique(candidates.tier):
             rows = np.flatnonzero(candidates.tier == tier)
             amount = min(binding.replicas - shares.sum(), candidates.room[rows].sum())
-            shares[rows] = _divide(binding, candidates.take(rows), int(amount))
+            shares[rows] = _divide(binding, candidates.take(rows), int(amount), follows_scores)
     lift(shares, candidates.minimum, candidates)
     lift(shares, floors, candidates)
     spare_suspended_clusters(binding, shares, candidates)
     return by_name(candidates, shares)
 
 
-def _divide(binding: Binding, candidates: Candidates, wanted: int) -> IntArray:
+def _divide(
+    binding: Binding, candidates: Candidates, wanted: int, follows_scores: bool
+) -> IntArray:
     """Shares of `wanted`, which the candidates have room for."""
     held, growth = candidates.held, candidates.growth
     idle, order = candidates.free - growth, np.arange(len(candidates))
@@ -79,10 +89,26 @@ def _divide(binding: Binding, candidates: Candidates, wanted: int) -> IntArray:
         weights = idle
     if kept.sum() + weights.sum() < wanted:  # use all idle room before any cluster grows
         kept, weights = kept + weights, growth
-    amount = wanted - int(kept.sum())
-    if binding.placement.strategy is Strategy.AGGREGATED:
+    amount, ties = wanted - int(kept.sum()), tie_order(binding, candidates)
+    is_aggregated = binding.placement.strategy is Strategy.AGGREGATED
+    if follows_scores and is_aggregated:
+        weights, filled = _fill_best_first(amount, weights, candidates.score)
+        kept, amount = kept + filled, amount - int(filled.sum())
+    elif follows_scores:
+        steered = min(amount, int(weights[candidates.score > 0].sum()))
+        shares = apportion(steered, weights * candidates.score, ties, caps=weights)
+        kept, amount, weights = kept + shares, amount - steered, weights - shares
+    if is_aggregated:
         ranking = np.lexsort((order, -weights, kept == 0))
         needed = int(np.searchsorted(np.cumsum(weights[ranking]), amount)) + 1
         weights = weights.copy()
         weights[ranking[needed:]] = 0
-    return kept + apportion(amount, weights, tie_order(binding, candidates))
+    return kept + apportion(amount, weights, ties)
+
+
+def _fill_best_first(amount: int, room: IntArray, scores: IntArray) -> tuple[IntArray, IntArray]:
+    """The room at the score where `amount` runs out, and all the room at better scores."""
+    for score in np.unique(scores)[::-1]:
+        if room[scores >= score].sum() >= amount:
+            return room * (scores == score), room * (scores > score)
+    return room, room * 0

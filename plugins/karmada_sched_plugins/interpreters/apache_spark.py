@@ -1,12 +1,12 @@
 """The SparkApplications and SparkClusters of Apache's own Spark operator."""
 
 from karmada_sched import Binding, Component, Fields, LabelSelector, Manifest, Workload, hookimpl
+from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_ended
 from karmada_sched_plugins.interpreters.pods import PodDraft
 from karmada_sched_plugins.interpreters.settings import Settings
 from karmada_sched_plugins.interpreters.spark_pods import configure, executors
 
 _GROUP = "spark.apache.org"
-_OVER = ("Succeeded", "ResourceReleased", "TerminatedWithoutReleaseResources")
 _DRIVER_RUNS = (
     "DriverStarted",
     "DriverReady",
@@ -17,7 +17,7 @@ _DRIVER_RUNS = (
 )
 
 
-class ApacheSpark:
+class ApacheSpark(CountsEndedJobs):
     """Reads the SparkApplications and SparkClusters of Apache's Spark operator."""
 
     @hookimpl
@@ -34,7 +34,7 @@ class ApacheSpark:
         if binding.resource.group != _GROUP or kind not in ("SparkApplication", "SparkCluster"):
             return None
         state = status.child("currentState").text("currentStateSummary")
-        if state in _OVER:
+        if has_ended(binding, status):
             return placed
         # "Healthy" says nothing of executors unless a minimum is set, and nothing at all of a
         # cluster's pods.

@@ -14,6 +14,7 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
+from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_ended, is_flink_restarting
 from karmada_sched_plugins.interpreters.flink_config import option_map, slots
 from karmada_sched_plugins.interpreters.flink_pods import flink_pod
 from karmada_sched_plugins.interpreters.settings import Settings
@@ -24,10 +25,9 @@ _NOT_SIZED = {
     "FlinkBlueGreenDeployment": "the pods of its two FlinkDeployments are not counted",
 }
 _OVERRIDES = "pipeline.jobvertex-parallelism-overrides"
-_ABOUT_TO_START_AGAIN = ("UPGRADING", "ROLLING_BACK", "DEPLOYING")
 
 
-class Flink:
+class Flink(CountsEndedJobs):
     """Reads FlinkDeployments, with memory sizes as Flink understands them."""
 
     @hookimpl
@@ -57,12 +57,10 @@ class Flink:
         if (binding.resource.group, binding.resource.kind) != _DEPLOYMENT:
             return None
         managers = status.text("jobManagerDeploymentStatus")
-        reconciliation = status.child("reconciliationStatus").text("state")
-        stages = status.text("lifecycleState"), reconciliation, managers
-        if any(stage in _ABOUT_TO_START_AGAIN for stage in stages):
-            return 0  # an upgrade stops the job, which then reads as finished
+        if is_flink_restarting(status):
+            return 0
         state = status.child("jobStatus").text("state")
-        if state in ("FINISHED", "FAILED", "CANCELED"):
+        if has_ended(binding, status):
             return placed
         session_is_up = not state and managers == "READY"
         return _registered_pods(binding, status) if state == "RUNNING" or session_is_up else 0

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from karmada_sched import Binding, Component, Fields, LabelSelector, Manifest, Workload, hookimpl
+from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_ended
 from karmada_sched_plugins.interpreters.kubernetes import job_pods
 from karmada_sched_plugins.interpreters.pods import PodDraft
 
@@ -39,7 +40,7 @@ def _has_started(job: Fields) -> bool:
     return none_waits and ready + job.count("succeeded", 0) > 0
 
 
-class JobSet:
+class JobSet(CountsEndedJobs):
     """Reads JobSets: each replicated job is a component."""
 
     @hookimpl
@@ -62,4 +63,4 @@ class JobSet:
         if (binding.resource.group, binding.resource.kind) != _JOBSET:
             return None
         started = all_started(status.children("replicatedJobsStatus"))
-        return placed if started or status.text("terminalState") else 0
+        return placed if started or has_ended(binding, status) else 0

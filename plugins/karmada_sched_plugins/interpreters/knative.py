@@ -10,7 +10,8 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
-from karmada_sched_plugins.interpreters.kubernetes import has_condition, template_of
+from karmada_sched_plugins.interpreters.ended import has_condition
+from karmada_sched_plugins.interpreters.kubernetes import template_of
 from karmada_sched_plugins.interpreters.pods import PodDraft, resources
 from karmada_sched_plugins.interpreters.settings import Settings, scaled
 

@@ -13,10 +13,10 @@ from karmada_sched import (
     hookimpl,
 )
 from karmada_sched_plugins.interpreters import kserve_pods
+from karmada_sched_plugins.interpreters.ended import has_condition
 from karmada_sched_plugins.interpreters.knative import add_queue_proxy, starting_scale
 from karmada_sched_plugins.interpreters.kserve_runtimes import RUNTIME_KINDS, find_runtime
 from karmada_sched_plugins.interpreters.kserve_storage import STORAGE_KIND, add_storage
-from karmada_sched_plugins.interpreters.kubernetes import has_condition
 from karmada_sched_plugins.interpreters.pods import PodDraft
 
 _SERVICE = ("serving.kserve.io", "InferenceService")

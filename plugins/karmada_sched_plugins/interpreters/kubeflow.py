@@ -12,7 +12,7 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
-from karmada_sched_plugins.interpreters.kubernetes import has_condition
+from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_ended
 from karmada_sched_plugins.interpreters.pods import PodDraft, resources
 
 
@@ -41,7 +41,7 @@ _WAIT_FOR_MASTER = {"name": "init-pytorch"} | resources(
 )
 
 
-class Kubeflow:
+class Kubeflow(CountsEndedJobs):
     """Reads PyTorch, TensorFlow, XGBoost, Paddle, JAX and MPI jobs."""
 
     @hookimpl
@@ -64,7 +64,7 @@ class Kubeflow:
     def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
         if binding.resource.group != "kubeflow.org" or binding.resource.kind not in _FRAMEWORKS:
             return None
-        if has_condition(status, "Succeeded", "Failed"):
+        if has_ended(binding, status):
             return placed
         roles = status.child("replicaStatuses")
         return sum(

@@ -11,6 +11,7 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
+from karmada_sched_plugins.interpreters.ended import has_ended
 from karmada_sched_plugins.interpreters.pods import (
     NETWORK_TOPOLOGY,
     PodDraft,
@@ -24,12 +25,6 @@ def job_pods(spec: Fields) -> int:
     """How many pods of a Job run at once."""
     parallelism = spec.count("parallelism", 1)
     return min(parallelism, spec.count("completions", parallelism))
-
-
-def has_condition(status: Fields, *types: str) -> bool:
-    """Whether a condition of one of these types is true."""
-    conditions = status.children("conditions")
-    return any(each.text("type") in types and each.text("status") == "True" for each in conditions)
 
 
 def template_of(spec: Fields) -> PodDraft:
@@ -95,13 +90,15 @@ class Kubernetes:
                 # `active` includes pods that wait for a node. Karmada passes on no `ready`.
                 present = max(status.count("active", 0) * or_pending, status.count("ready", 0))
                 started = present + status.count("succeeded", 0)
-                return placed if has_condition(status, "Complete", "Failed") else started
+                return placed if has_ended(binding, status) else started
             case "", "Pod":
                 return placed if status.text("phase") in ("Running", "Succeeded", "Failed") else 0
         return None
 
     @hookimpl
-    def count_finished_pods(self, binding: Binding, status: Fields) -> int | None:
+    def count_finished_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
+        if has_ended(binding, status):
+            return placed
         is_job = (binding.resource.group, binding.resource.kind) == ("batch", "Job")
         return status.count("succeeded", 0) if is_job else None
 

@@ -12,7 +12,7 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
-from karmada_sched_plugins.interpreters.kubernetes import has_condition
+from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_condition, has_ended
 from karmada_sched_plugins.interpreters.pods import (
     NETWORK_TOPOLOGY,
     Json,
@@ -31,7 +31,7 @@ _WAIT_FOR_HEAD = {"name": "wait-gcs-ready"} | resources({"cpu": "200m", "memory"
 _WAIT_FOR_TLS = {"name": "wait-for-tls-ip-san"} | resources({"cpu": "50m", "memory": "64Mi"})
 
 
-class Ray:
+class Ray(CountsEndedJobs):
     """Reads RayClusters, RayJobs, RayCronJobs and RayServices."""
 
     @hookimpl
@@ -67,7 +67,7 @@ class Ray:
             case "ray.io", "RayCluster":
                 return _running(status)
             case "ray.io", "RayJob":
-                if status.text("jobDeploymentStatus") in ("Complete", "Failed"):
+                if has_ended(binding, status):
                     return placed
                 names = [each.name for each in binding.workload.components]
                 submitted = _SUBMITTER["name"] in names and status.text("jobStatus") != ""

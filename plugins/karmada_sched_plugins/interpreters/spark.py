@@ -10,6 +10,7 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
+from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_ended
 from karmada_sched_plugins.interpreters.pods import PodDraft, resources
 from karmada_sched_plugins.interpreters.settings import Settings, memory_size
 from karmada_sched_plugins.interpreters.spark_pods import ROLES, configure, executors
@@ -25,7 +26,7 @@ _SETTING_OF_FIELD = {
 }
 
 
-class Spark:
+class Spark(CountsEndedJobs):
     """Reads Kubeflow's SparkApplications, with the memory overhead that Spark adds to each pod."""
 
     @hookimpl
@@ -47,7 +48,7 @@ class Spark:
         if (binding.resource.group, binding.resource.kind) != (_GROUP, "SparkApplication"):
             return None
         state = status.child("applicationState").text("state")
-        if state in ("COMPLETED", "FAILED"):
+        if has_ended(binding, status):
             return placed
         states = status.text_map("executorState").values()
         return (state == "RUNNING") + sum(each in ("RUNNING", "COMPLETED") for each in states)

@@ -13,8 +13,8 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
+from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_ended
 from karmada_sched_plugins.interpreters.jobset import all_started, jobset_pod, jobset_selector
-from karmada_sched_plugins.interpreters.kubernetes import has_condition
 from karmada_sched_plugins.interpreters.pods import Json, PodDraft, merge, resources
 from karmada_sched_plugins.interpreters.volcano import constrain_network
 
@@ -33,7 +33,7 @@ _PLAIN_JOB = {"name": _NODE, "template": {"metadata": {"labels": {_STEP: "traine
 _PLAIN_RUNTIME = Fields({"template": {"spec": {"replicatedJobs": [_PLAIN_JOB]}}})
 
 
-class KubeflowTrainer:
+class KubeflowTrainer(CountsEndedJobs):
     """Reads TrainJobs, with the TrainingRuntime or ClusterTrainingRuntime that they name."""
 
     @hookimpl
@@ -68,7 +68,7 @@ class KubeflowTrainer:
     def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
         if (binding.resource.group, binding.resource.kind) != _TRAIN_JOB:
             return None
-        over = has_condition(status, "Complete", "Failed")
+        over = has_ended(binding, status)
         return placed if over or all_started(status.children("jobsStatus")) else 0
 
 

@@ -10,6 +10,7 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
+from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_ended
 from karmada_sched_plugins.interpreters.pods import NETWORK_TOPOLOGY, PodDraft
 
 _JOB = ("batch.volcano.sh", "Job")
@@ -24,7 +25,7 @@ def constrain_network(pod: PodDraft, owner: Fields) -> None:
         pod.constrain(NETWORK_TOPOLOGY)
 
 
-class Volcano:
+class Volcano(CountsEndedJobs):
     """Reads Volcano Jobs: each task counts the pods that the job cannot start without."""
 
     @hookimpl
@@ -44,7 +45,7 @@ class Volcano:
     def count_running_pods(self, binding: Binding, status: Fields, placed: int) -> int | None:
         if (binding.resource.group, binding.resource.kind) != _JOB:
             return None
-        if status.child("state").text("phase") in ("Completed", "Failed", "Terminated", "Aborted"):
+        if has_ended(binding, status):
             return placed
         return status.count("running", 0) + status.count("succeeded", 0)
 

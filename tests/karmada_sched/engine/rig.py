@@ -8,13 +8,14 @@ from karmada_sched.engine.duties import Duties
 from karmada_sched.engine.effects import Write
 from karmada_sched.engine.engine import Engine
 from karmada_sched.engine.events import Failure, WriteEnded
-from karmada_sched.framework.config import Configuration
 from karmada_sched.framework.gates import Gates
 from karmada_sched.framework.registry import Registry
+from karmada_sched.library.sources import read_configuration
 from karmada_sched.pipeline.patches import merge
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.simulation.driver import SimulatedDriver
 from karmada_sched.simulation.store import Store
+from karmada_sched.testing import configuration
 
 START = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
 SECONDS_TO_DECIDE = 0.002
@@ -25,7 +26,9 @@ DENIED, SERVER_ERROR, UNANSWERED = Failure.DENIED, Failure.SERVER_ERROR, Failure
 class Rig(SimulatedDriver):
     """Decisions take 2 ms, and writes go at the default rate limit."""
 
-    def __init__(self, *plugins, gates="", members=None, watchdog=None, **duties):
+    def __init__(
+        self, *plugins, gates="", enable="*", args=None, members=None, watchdog=None, **duties
+    ):
         self.decisions, self.writes, self.events, self.effects = Counter(), Counter(), [], []
         self.failing = {}
         """By binding name, how patches of its spec fail."""
@@ -40,7 +43,12 @@ class Rig(SimulatedDriver):
                 rig.decisions[binding.name] += 1
                 rig.now += SECONDS_TO_DECIDE
 
-        registry = Registry(Configuration(), [Counts, *plugins], gates=Gates.of(gates))
+        registry = Registry(
+            read_configuration(configuration(args) if args else None),
+            [Counts, *plugins],
+            switches=enable,
+            gates=Gates.of(gates),
+        )
         registry.start(templates=duties.get("reads_templates", False))
         self.pipeline = Pipeline(registry, watchdog=watchdog)
         duties = Duties(**{"scheduler_names": ("default-scheduler",)} | duties)

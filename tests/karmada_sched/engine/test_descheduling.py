@@ -13,8 +13,8 @@ class ThreeAreStuck:
         return {name: 3 if name == "full" else 0 for name in clusters.names}
 
 
-def reviewed(*bindings, **rules):
-    rig = Rig(ThreeAreStuck, descheduling=DeschedulingRules(**rules))
+def reviewed(*bindings, enable="*"):
+    rig = Rig(ThreeAreStuck, enable=enable, descheduling=DeschedulingRules())
     rig.put(cluster("full", cpu=0), cluster("roomy", cpu=8), *map(placed, bindings))
     return rig
 
@@ -35,7 +35,7 @@ def test_stuck_replicas_move_and_ready_ones_stay():
 
 def test_stuck_sets_move_whole_and_book_no_room_twice():
     first, second = (cpu_job(name, 5, held={"full": {"worker": 5}}) for name in "12")
-    rig = reviewed(first, second, move_stuck_sets=True)
+    rig = reviewed(first, second, enable="*,StuckSets")
     rig.run()
     assert (outcome(rig, first), outcome(rig, second)) == ({"roomy": 0}, {"full": 0})
 

@@ -1,0 +1,103 @@
+"""What the scheduler stores on a binding, so that the next leader goes on where it has stopped.
+
+Each is JSON in an annotation. One that cannot be read counts as absent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from karmada_sched.model.binding import Target
+from karmada_sched.model.quantity import INT32_MAX
+
+CLAIM = "karmada-sched/claim"
+PREEMPTED = "karmada-sched/preempted"
+MOVE = "karmada-sched/move"
+_Count = Annotated[int, msgspec.Meta(ge=0, le=INT32_MAX)]
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
+_Record = TypeVar("_Record")
+
+
+class _Struct(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
+    pass
+
+
+class StoredTarget(_Struct, frozen=True):
+    """A `Target`."""
+
+    name: str
+    replicas: _Count = 0
+    components: dict[str, _Count] = {}
+
+
+class Victim(_Struct, frozen=True):
+    """A binding's share that is to be evicted."""
+
+    binding: str
+    uid: str
+    share: StoredTarget
+
+
+class StoredClaim(_Struct, frozen=True):
+    """On a binding that waits: the placement that is held for it."""
+
+    clusters: tuple[StoredTarget, ...]
+    since: _Time
+    """Of two claims of one priority, the older one goes first."""
+    expires: _Time
+    """It also tells this claim from any other of that binding."""
+    victims: tuple[Victim, ...] = ()
+
+
+class Preempted(_Struct, frozen=True):
+    """On a victim. It stays, so that the same claim never evicts it again."""
+
+    by: str
+    claim: _Time
+    """The `expires` of that binding's claim."""
+    cluster: str
+    generation: int
+    """The victim's last one before the eviction."""
+
+
+class StoredMove(_Struct, frozen=True):
+    """On a binding that is on its old and its new clusters at once."""
+
+    old: tuple[StoredTarget, ...]
+    new: tuple[StoredTarget, ...]
+    expires: _Time
+    affinity_name: str = ""
+
+
+def read_record(annotations: Mapping[str, object], key: str, form: type[_Record]) -> _Record | None:
+    """The one under that key."""
+    if not isinstance(text := annotations.get(key), str):
+        return None
+    try:
+        return msgspec.json.decode(text, type=form)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def record_text(record: object) -> str | None:
+    """The annotation's value in a merge patch, where ``None`` removes it."""
+    return None if record is None else msgspec.json.encode(record).decode()
+
+
+def moment(seconds: float) -> datetime:
+    """A time of the engine's, to store."""
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def to_stored(targets: Iterable[Target]) -> tuple[StoredTarget, ...]:
+    """A placement, to store."""
+    return tuple(StoredTarget(each.name, each.replicas, dict(each.components)) for each in targets)
+
+
+def from_stored(targets: Iterable[StoredTarget]) -> tuple[Target, ...]:
+    """The reverse."""
+    return tuple(Target(each.name, each.replicas, each.components) for each in targets)

@@ -1,0 +1,1 @@
+"""The plugins that move what is placed."""

@@ -1,0 +1,1 @@
+"""The plugins for a fleet that is full, and shared."""

@@ -1,0 +1,54 @@
+"""Keeps a large workload from waiting for ever while small ones take each piece that comes free."""
+
+from __future__ import annotations
+
+import attrs
+
+from karmada_sched import Cause, Claim, Decision, Later, Trial, hookimpl
+from karmada_sched_plugins.sharing.board import Board
+
+_SHORTEST_CLAIM = 60
+_MOST_PERIODS_BETWEEN_CLAIMS = 64
+
+
+@attrs.frozen(eq=False)
+class StarvationGuard:
+    """Lets a binding that has waited long claim room where it is closest to fitting."""
+
+    after_seconds: int = attrs.field(default=600, validator=attrs.validators.ge(0))
+
+    @hookimpl
+    def make_room(
+        self, cause: Cause, waited: float, has_claim: bool, trial: Trial
+    ) -> Claim | Later | None:
+        if cause is not Cause.ROOM or has_claim:
+            return None
+        if waited < self.after_seconds:
+            return Later("it has not waited long yet", self.after_seconds - waited)
+        # One claim on a cluster at a time. With more, little would be left to go on.
+        unclaimed = [name for name in trial.clusters if name not in trial.claimed]
+        views = {name: view for name in unclaimed if (view := trial.nodes(name))}
+        closest_first = sorted(views, key=lambda name: -Board(views[name]).closeness())
+        choices = [[name] for name in closest_first]
+        if len(choices) > 1 and not trial.claimed:
+            choices.append(closest_first)  # for replicas that no one cluster can hold
+        seconds = max(self.after_seconds, _SHORTEST_CLAIM)
+        if decision := _once_workloads_end(trial, choices):
+            return Claim(decision, seconds=seconds)
+        if decision := _once_all_pods_end(trial, choices):
+            # Pods that no binding has placed may never end. So it holds for ever more seldom.
+            period = max(int(waited // seconds), 1)
+            gap = min(2 ** (period.bit_length() - 1), _MOST_PERIODS_BETWEEN_CLAIMS)
+            if period % gap == 0:
+                return Claim(decision, seconds=seconds)
+            return Later("its last claim was in vain", (period // gap + 1) * gap * seconds - waited)
+        return Later("another binding's claim goes first") if trial.claimed else None
+
+
+def _once_workloads_end(trial: Trial, choices: list[list[str]]) -> Decision | None:
+    trials = (trial(each for name in names for each in trial.shares(name)) for names in choices)
+    return next((each for each in trials if each.scheduled), None)
+
+
+def _once_all_pods_end(trial: Trial, choices: list[list[str]]) -> Decision | None:
+    return next((each for names in choices if (each := trial(emptied=names)).scheduled), None)

@@ -1,0 +1,123 @@
+"""Workloads return to a cluster that has recovered."""
+
+import pytest
+
+from karmada_sched import simulate
+from karmada_sched.engine.effects import Rearrange
+from karmada_sched.testing import binding, cluster, placement
+from tests.e2e.plane import shares
+from tests.karmada_sched.engine.objects import cpu_job, outcome, placed, report
+from tests.karmada_sched.engine.rig import Rig
+from tests.karmada_sched.simulation.scenes import annotated
+
+ON = "*,Failback"
+DOWN = [{"key": "down", "effect": "NoExecute"}]
+TERMS = [{"affinityName": name, "clusterNames": [name]} for name in "ab"]
+
+
+def history(*workloads):
+    fleet = [annotated(cluster("a"), down_at=100, down_for=200), cluster("b")]
+    return list(simulate(fleet, workloads, enable=ON).workloads[0].placements)
+
+
+def test_replicas_return_by_growing_first():
+    assert history(binding(replicas=4)) == [
+        (0, {"a": 2, "b": 2}),
+        (100, {"b": 2}),
+        (100, {"b": 4}),
+        (900, {"a": 2, "b": 4}),
+        (900, {"a": 2, "b": 2}),
+    ]
+
+
+@pytest.mark.parametrize("strategy", ["dynamic", "duplicated"])
+def test_a_workload_returns_to_its_first_affinity(strategy):
+    app = binding(rules=placement(strategy, clusterAffinities=TERMS), replicas=2)
+    assert history(app)[-3:] == [(100, {"b": 2}), (900, {"a": 2, "b": 2}), (900, {"a": 2})]
+
+
+def test_a_set_moves_only_if_asked_and_then_without_an_overlap():
+    assert history(cpu_job("job", 2))[-1] == (100, {"b": 0})
+    asking = cpu_job("job", 2)
+    asking["metadata"]["labels"]["karmada-sched/failback"] = "true"
+    assert history(asking)[-2:] == [(100, {"b": 0}), (900, {"a": 0})]
+
+
+def test_what_never_left_stays():
+    assert history(annotated(binding(replicas=4), arrives_at=150)) == [(150, {"b": 4})]
+
+
+class Outage:
+    """A live engine, in which `apps` were at 2 and 2 until cluster a failed. Now it is back."""
+
+    def __init__(self, count=1, cpu_after=100, **args):
+        self.rig = rig = Rig(enable=ON, args={"Failback": args})
+        held = {"a": 2, "b": 2}
+        self.apps = [placed(binding(f"app-{n}", replicas=4, held=held)) for n in range(count)]
+        self.app = self.apps[0]
+        rig.put(cluster("a"), cluster("b"), *self.apps)
+        rig.run()
+        rig.patch(cluster("a"), spec={"taints": DOWN})
+        for each in self.apps:
+            rig.patch(each, spec={"clusters": [{"name": "b", "replicas": 2}]})
+        rig.run()
+        rig.put(cluster("a", cpu=cpu_after))
+
+    def after(self, seconds):
+        self.rig.run(seconds)
+        return shares(self.rig.get(self.app))
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_it_shrinks_only_once_the_new_pods_run(restarts):
+    outage = Outage()
+    assert (outage.after(590), outage.after(20)) == ({"b": 4}, {"a": 2, "b": 4})
+    if restarts:
+        outage.rig.restart()
+    report(outage.rig, outage.app, a={"readyReplicas": 1}, b={"readyReplicas": 4})
+    assert outage.after(100) == {"a": 2, "b": 4}
+    report(outage.rig, outage.app, a={"readyReplicas": 2}, b={"readyReplicas": 4})
+    outage.after(3)
+    assert outcome(outage.rig, outage.app) == {"a": 2, "b": 2}
+    assert list(outage.rig.get(outage.app)["metadata"]["annotations"]) == [
+        "policy.karmada.io/applied-placement"
+    ]
+
+
+def test_it_goes_back_on_a_time_out_and_tries_again_ever_later():
+    outage = Outage()
+    assert (outage.after(610), outage.after(300)) == ({"a": 2, "b": 4}, {"b": 4})
+    outage.after(20_000)
+    writes = [each for each in outage.rig.effects if isinstance(each, Rearrange)]
+    assert sum("it moves to" in each.what for each in writes) == 6
+
+
+def test_a_change_during_the_move_undoes_it_before_anything_else():
+    outage = Outage()
+    outage.after(610)
+    outage.rig.patch(outage.app, spec={"replicas": 3})
+    assert outage.after(3) == {"b": 3}
+
+
+def test_it_waits_for_room_to_return_to():
+    outage = Outage(cpu_after=1)
+    assert outage.after(2000) == {"b": 4}
+    outage.rig.put(cluster("a", cpu=2))
+    assert outage.after(600) == {"a": 2, "b": 4}
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_only_so_many_move_at_once(at_once):
+    outage = Outage(count=5, movesAtOnce=at_once)
+    outage.after(700)
+    assert sum("a" in shares(outage.rig.get(each)) for each in outage.apps) == at_once
+
+
+def test_a_cluster_that_flaps_gets_nothing_back():
+    outage = Outage(count=3)
+    for _ in range(20):
+        outage.after(500)
+        outage.rig.patch(cluster("a"), spec={"taints": DOWN})
+        outage.after(10)
+        outage.rig.patch(cluster("a"), spec={"taints": None})
+    assert not any(isinstance(each, Rearrange) and each.what for each in outage.rig.effects)

@@ -1,0 +1,97 @@
+"""Tenants' shares of a full fleet."""
+
+from collections import Counter
+
+import pytest
+
+from karmada_sched import ConfigError, Scheduler, schedule, simulate
+from karmada_sched.testing import cluster, configuration
+from tests.helpers import GPU
+from tests.karmada_sched.engine.objects import gpu_cluster, outcome
+from tests.karmada_sched.engine.rig import Rig
+from tests.karmada_sched.simulation.scenes import gpu_nodes, job
+
+
+def tenants(**settings):
+    listed = [{"name": name, "namespaces": [name]} | each for name, each in settings.items()]
+    return {"FairShare": {"tenants": listed}}
+
+
+def queue(namespace, count=20, **options):
+    return [job(f"{namespace}-{n}", 1, namespace=namespace, **options) for n in range(count)]
+
+
+def running_at(moment, jobs, args, enable="*,FairShare"):
+    config, members = configuration(args), {"a": gpu_nodes(4, 4, 4)}
+    run = simulate(jobs, members=members, config=config, enable=enable, until=moment)
+    started = (each for each in run.workloads if each.started is not None)
+    return Counter(each.namespace for each in started if each.finished is None)
+
+
+@pytest.mark.parametrize("moment", [0, 150, 250])
+def test_weights_of_one_and_two_get_four_and_eight(moment):
+    jobs = [queue("a", 40, runs=100), queue("b", 40, runs=100)]
+    assert running_at(moment, jobs, tenants(a={}, b={"weight": 2})) == {"a": 4, "b": 8}
+
+
+def test_so_they_do_from_files_and_while_templates_are_still_being_read():
+    args, jobs = tenants(a={}, b={"weight": 2}), [*queue("a"), *queue("b")]
+    decisions = schedule(
+        gpu_cluster("c", 12), jobs, config=configuration(args), enable="*,FairShare"
+    )
+    assert Counter(each.binding.namespace for each in decisions if each.scheduled) == {
+        "a": 4,
+        "b": 8,
+    }
+    rig = Rig(enable="*,FairShare", args=args, reads_templates=True)
+    rig.put(gpu_cluster("c", 12), *jobs)
+    rig.run()
+    placed = (each for each in jobs if outcome(rig, each) == {"c": 0})
+    assert Counter(each["metadata"]["namespace"] for each in placed) == {"a": 4, "b": 8}
+    shares = {each.labels["tenant"]: each.value for each in rig.engine.measures()}
+    assert shares == {"a": pytest.approx(1 / 3), "b": pytest.approx(1 / 3)}
+
+
+def test_any_other_namespace_is_a_tenant_and_priority_comes_first():
+    assert running_at(0, [queue("x"), queue("y"), queue("z")], tenants()) == dict.fromkeys("xyz", 4)
+    assert running_at(0, [queue("x"), queue("y", priority=1)], tenants()) == {"y": 12}
+
+
+def test_namespaces_of_one_tenant_share_its_share():
+    args = tenants(a={"namespaces": ["a1", "a2"]})
+    assert running_at(0, [queue("a1"), queue("a2"), queue("b")], args)["b"] == 6
+
+
+NOMINAL = tenants(a={"nominal": {GPU: 4}}, b={"nominal": {GPU: 8}})
+
+
+def test_idle_entitlement_is_borrowed_and_with_preemption_taken_back():
+    jobs = [queue("a"), queue("b", at=1000)]
+    assert running_at(5000, jobs, NOMINAL) == {"a": 12}
+    assert running_at(5000, jobs, NOMINAL, "*,FairShare,Preemption") == {"a": 4, "b": 8}
+
+
+def test_nothing_is_taken_back_from_a_higher_priority():
+    jobs = [queue("a", priority=1), queue("b", at=1000)]
+    assert running_at(5000, jobs, NOMINAL, "*,FairShare,Preemption") == {"a": 12}
+
+
+def test_the_borrowing_limit_holds_in_whichever_chain_it_is_enabled():
+    args = tenants(a={"nominal": {GPU: 4}, "borrowingLimit": {GPU: 2}})
+    assert running_at(150, [queue("a", runs=100)], args) == {"a": 6}
+    config = configuration(args, order={"enabled": [{"name": "FairShare"}]})
+    last = schedule(cluster("c", resources={GPU: 12}), queue("a", 7), config=config)[-1]
+    assert last.message.startswith(f"tenant a would use 7 of {GPU}")
+
+
+@pytest.mark.parametrize(
+    ("args", "problem"),
+    [
+        (tenants(a={"weight": 0}), "'weight' must be > 0"),
+        (tenants(a={}, b={"namespaces": ["a"]}), "the namespace 'a' is listed twice"),
+        (tenants(a={"nominal": {GPU: "many"}}), "many"),
+    ],
+)
+def test_bad_tenants_are_refused(args, problem):
+    with pytest.raises(ConfigError, match=problem):
+        Scheduler(config=configuration(args), enable="*,FairShare")

@@ -1,0 +1,165 @@
+"""Whom Preemption evicts, in the simulator."""
+
+import itertools
+import random
+
+import pytest
+
+from karmada_sched import plan, simulate
+from karmada_sched.testing import binding, cluster, configuration, placement
+from tests.e2e.plane import federated_quota
+from tests.helpers import GPU
+from tests.karmada_sched.simulation.scenes import (
+    POLICIES,
+    annotated,
+    by_name,
+    gpu_nodes,
+    job,
+    service,
+)
+from tests.plugins.rules import apart
+
+ON = "*,Preemption"
+TEN = [
+    pytest.param([], {"a": gpu_nodes(10)}, id="nodes"),
+    pytest.param([cluster("a", resources={GPU: 10})], {}, id="summary"),
+]
+
+
+def run(*objects, members=(), **options):
+    return by_name(simulate(objects, members=dict(members), enable=ON, **options))
+
+
+def evicted(runs):
+    return sorted(name for name, each in runs.items() if each.evictions)
+
+
+@pytest.mark.parametrize(("clusters", "members"), TEN)
+def test_only_the_one_that_is_needed_goes(clusters, members):
+    running = [job(f"p{priority}", gpus, priority) for priority, gpus in enumerate((1, 2, 5, 2))]
+    runs = run(clusters, running, job("urgent", 5, 9, at=1000, runs=100), members=members)
+    assert runs["p2"].evictions == ((1000, "preempted from a by default/urgent"),)
+    assert (evicted(runs), runs["urgent"].started, runs["p2"].started) == (["p2"], 1000, 1100)
+
+
+def test_nobody_goes_unless_it_then_fits_node_by_node():
+    running = [job("a", 4), job("b", 4)]
+    runs = run(running, job("urgent", 8, 9, at=1000), members={"a": gpu_nodes(4, 4)})
+    assert (evicted(runs), runs["urgent"].started) == ([], None)
+
+
+def test_equal_priorities_stay_and_so_does_everybody_without_the_plugin():
+    jobs = [job("old", 8, 1), job("equal", 8, 1, at=1000), job("urgent", 8, 2, at=2000)]
+    assert run(jobs, members={"a": gpu_nodes(8)})["old"].evictions[0][0] == 2000
+    assert not evicted(by_name(simulate(jobs, members={"a": gpu_nodes(8)})))
+
+
+def test_one_large_victim_is_better_than_many_small_ones_but_not_than_less_important_ones():
+    def victims(priority):
+        small = [job(f"small-{n}", 1, at=1) for n in range(4)]
+        jobs = [job("large", 4, priority), small, job("urgent", 4, 9, at=1000)]
+        return evicted(run(jobs, members={"a": gpu_nodes(4, 4)}))
+
+    assert victims(0) == ["large"]
+    assert victims(1) == [f"small-{n}" for n in range(4)]
+
+
+def test_the_victims_are_all_on_the_cheapest_cluster():
+    jobs = [job("dear", 8, 5), job("cheap", 8, 1), job("urgent", 8, 9, at=1000)]
+    runs = run(jobs, members={"a": gpu_nodes(8), "b": gpu_nodes(8)})
+    assert (evicted(runs), runs["urgent"].clusters) == (["cheap"], {"b": 0})
+
+
+def test_a_victim_has_its_least_run_time():
+    jobs = [job("low", 8, at=100), job("urgent", 8, 9, at=150)]
+    assert run(jobs, members={"a": gpu_nodes(8)})["urgent"].started == 400
+    sooner = configuration({"Preemption": {"minRunSeconds": 0}})
+    assert run(jobs, members={"a": gpu_nodes(8)}, config=sooner)["urgent"].started == 150
+
+
+def test_room_that_comes_free_later_can_make_an_eviction_worth_it():
+    jobs = [job("equal", 4, 9, runs=5000), job("low", 4), job("urgent", 8, 9, at=1000)]
+    runs = run(jobs, members={"a": gpu_nodes(8)})
+    assert (runs["low"].evictions[0][0], runs["urgent"].started) == (5000, 5000)
+
+
+def opted_out():
+    return service("low", 1, gpus=8, labels={"karmada-sched/preemptible": "false"})
+
+
+@pytest.mark.parametrize(
+    "low",
+    [
+        opted_out(),
+        job("low", 8, preserveResourcesOnDeletion=True),
+        job("low", 8, requiredBy=[{"name": "parent", "clusters": [{"name": "a"}]}]),
+        binding("low", placement("duplicated"), resources={GPU: 8}),
+    ],
+)
+def test_some_are_never_victims(low):
+    assert not evicted(run(POLICIES, low, job("urgent", 8, 9, at=999), members={"a": gpu_nodes(8)}))
+
+
+def test_a_service_loses_only_its_share_of_one_cluster():
+    members = {"a": gpu_nodes(4), "b": gpu_nodes(4)}
+    runs = run(POLICIES, service("web", 6), job("urgent", 4, 9, at=999), members=members)
+    assert (runs["urgent"].started, sum(runs["web"].clusters.values())) == (999, 3)
+
+
+def test_replicas_preempt_only_what_they_lack():
+    urgent = binding("urgent", replicas=6, resources={GPU: 1}, schedulePriority={"priority": 9})
+    jobs = [job(f"low-{n}", 2, at=n) for n in range(3)]
+    runs = run(
+        jobs, annotated(urgent, arrives_at=999), members={"a": gpu_nodes(6), "b": gpu_nodes(4)}
+    )
+    assert (len(evicted(runs)), runs["urgent"].started) == (1, 999)
+
+
+def test_rules_between_pods_are_heeded():
+    rules = POLICIES[1] | {
+        "spec": POLICIES[1]["spec"] | {"schedulePriority": {"priorityClassName": "x"}}
+    }
+    high = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 9}
+    urgent = service("app", 2, gpus=2, at=999, **apart())
+    jobs = [job("first", 4), job("second", 4)]
+    runs = run(
+        rules, high | {"metadata": {"name": "x"}}, jobs, urgent, members={"a": gpu_nodes(4, 4)}
+    )
+    assert (evicted(runs), runs["app"].started) == (["first", "second"], 999)
+
+
+def test_it_frees_federated_quota():
+    jobs = [job("elsewhere", 2, namespace="other"), job("a", 2, 1), job("b", 2, 2)]
+    quota = federated_quota("default", {GPU: "4"})
+    runs = run(quota, jobs, job("urgent", 2, 9, at=999), members={"a": gpu_nodes(16)})
+    assert (evicted(runs), runs["urgent"].started, runs["a"].started) == (["a"], 999, None)
+
+
+def test_plan_shows_whom_a_new_job_would_evict():
+    old = job("old", 8, held={"a": {"worker": 1}})
+    result = plan(old, job("urgent", 8, 9), members={"a": gpu_nodes(8)}, enable=ON)
+    assert (result.changes[0].after, result.changes[0].why) == (
+        (),
+        "preempted from a by default/urgent",
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_on_one_node_the_victims_are_the_best_that_brute_force_finds(seed):
+    rng = random.Random(seed)
+    held = {f"j{n}": (rng.randint(1, 4), rng.randrange(4)) for n in range(6)}
+    total, wanted = sum(gpus for gpus, _ in held.values()), rng.randint(1, 7)
+    running = [job(name, *each) for name, each in held.items()]
+    victims = evicted(
+        run(running, job("urgent", wanted, 9, at=999), members={"a": gpu_nodes(total)})
+    )
+    enough = [
+        some
+        for count in range(1, 7)
+        for some in itertools.combinations(held, count)
+        if sum(held[name][0] for name in some) >= wanted
+    ]
+    highest = min(max(held[name][1] for name in some) for some in enough)
+    assert tuple(victims) in enough
+    assert max(held[name][1] for name in victims) == highest
+    assert not any(set(some) < set(victims) for some in enough)
