@@ -106,7 +106,7 @@ class Place(_StoreDecision):
         colon = ":" if self.stored.binding.namespace else ""  # as in Karmada
         text = f"{self.decision.message} Result{colon} {{{shares}}}"
         if outline := self.decision.outline(_CLUSTERS_IN_AN_EVENT):
-            text += f" Clusters, {outline}"
+            text += f" [{outline}]"
         return [*self._failed_affinities(), Notice("ScheduleBindingSucceed", text)]
 
     def log(self) -> None:

@@ -22,6 +22,7 @@ def test_a_new_binding_is_decided_once_and_written_in_two_patches():
     assert outcome(rig, app) == {"a": 3, "b": 1}
     assert (rig.decisions["app"], rig.writes["app"]) == (1, 2)
     message = "Binding has been scheduled successfully. Result: {a:3, b:1}"
+    message += " [best of 2: a (room 30, score 0), b (room 10, score 0)]"
     assert rig.events == [("ScheduleBindingSucceed", message)]
 
 
