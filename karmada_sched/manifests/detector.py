@@ -136,7 +136,7 @@ class Detector:
         resource: ObjectReference,
         manifest: Manifest,
         workload: Workload,
-        referred_to: Iterable[Manifest],
+        referred_to: Iterable[tuple[ObjectReference, Mapping[str, str]]],
     ) -> NotSized | None:
         if workload == Workload():
             is_referred_to = (resource.group, resource.kind) in self.read_by_plugins
@@ -149,8 +149,7 @@ class Detector:
             )
         if not self.inventory.overrides:
             return None
-        others = ((_reference(each), each.labels) for each in referred_to)
-        return self._overridden(resource, [(resource, manifest.labels), *others])
+        return self._overridden(resource, [(resource, manifest.labels), *referred_to])
 
     def _overridden(
         self,
@@ -177,16 +176,15 @@ class Detector:
                 manifest.warn("", f"a policy selects {api_version} {kind}, but this is {given}")
 
 
-def _objects_read(objects: Objects, reads: Iterable[Read]) -> Iterator[Manifest]:
-    for kind, key in reads:
+def _objects_read(
+    objects: Objects, reads: Iterable[Read]
+) -> Iterator[tuple[ObjectReference, Mapping[str, str]]]:
+    """Each with its labels."""
+    for kind, wanted in reads:
         found = by_key(objects, kind)
-        yield from found.values() if key is None else filter(None, [found.get(key)])
-
-
-def _reference(manifest: Manifest) -> ObjectReference:
-    is_cluster_wide = manifest.kind.startswith("Cluster")
-    namespace = "" if is_cluster_wide else manifest.namespace
-    return ObjectReference(manifest.api_version, manifest.kind, manifest.name, namespace)
+        for key in found if wanted is None else found.keys() & {wanted}:
+            each, namespace = found[key], key.rpartition("/")[0]
+            yield ObjectReference(each.api_version, each.kind, each.name, namespace), each.labels
 
 
 def _scheduler_name(policy: Policy | None) -> str:

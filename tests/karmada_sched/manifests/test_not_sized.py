@@ -22,10 +22,10 @@ def override(path, value=None, **spec):
     return head | {"metadata": {"name": "o"}, "spec": {"overrideRules": [rule], **spec}}
 
 
-def not_sized(*objects):
+def not_sized(*objects, **options):
     found, warnings = [], []
     karmada_sched.estimate(
-        cluster("a"), objects, on_not_sized=found.append, on_warning=warnings.append
+        cluster("a"), objects, on_not_sized=found.append, on_warning=warnings.append, **options
     )
     assert len(found) == sum("is not sized" in each for each in warnings)
     return [each.reason for each in found]
@@ -126,3 +126,23 @@ def test_and_for_an_object_that_a_workload_refers_to():
     }
     change = override("/spec/template/spec/nodeSelector", {"a": "b"}, resourceSelectors=[reference])
     assert len(not_sized(rollout, deployment(), change)) == 2
+
+
+def test_a_namespaces_override_does_not_reach_a_cluster_wide_object():
+    sizes = karmada_sched.ObjectKind("example.com/v1", "Sizes", namespaced=False)
+
+    class Sized:
+        @karmada_sched.hookimpl
+        def declare_kinds(self):
+            return [sizes]
+
+        @karmada_sched.hookimpl
+        def interpret_workload(self, objects):
+            objects.all(sizes)
+
+    table = {"apiVersion": "example.com/v1", "kind": "Sizes", "metadata": {"name": "large"}}
+    only_sizes = [{"apiVersion": "example.com/v1", "kind": "Sizes"}]
+    change = override("/spec/replicas", 9, resourceSelectors=only_sizes)
+    assert not_sized(deployment(), table, change, plugins=[Sized()]) == []
+    everywhere = change | {"kind": "ClusterOverridePolicy"}
+    assert len(not_sized(deployment(), table, everywhere, plugins=[Sized()])) == 1
