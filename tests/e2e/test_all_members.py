@@ -175,3 +175,17 @@ def test_a_stuck_kind_that_no_member_has_is_warned_of(plane, proxy):
     server = plane.start("descheduler", "--all-members", kinds, url=proxy.url)
     (warning,) = (line for line in server.log.splitlines() if "--stuck-kinds" in line)
     assert "did you mean 'StatefulSet'" in warning
+
+
+def test_a_plan_reads_the_present_from_the_control_plane(plane, proxy):
+    app = plane.placed_by_another(replicas=30, held={"big": 20, "wide": 10})
+    command = [sys.executable, "-m", "karmada_sched", "plan", "--all-members", "-o", "json"]
+    command += [f"--kubeconfig={plane.api.write_kubeconfig('front', url=proxy.url)}"]
+    unchanged, survived, too_much = (
+        subprocess.run([*command, *flags], capture_output=True, text=True)
+        for flags in ((), ("--without=wide",), ("--without=big",))
+    )
+    assert (unchanged.returncode, json.loads(unchanged.stdout)["changes"]) == (0, [])
+    (change,) = json.loads(survived.stdout)["changes"]
+    assert (survived.returncode, change["after"]) == (0, {"big": 30})
+    assert (too_much.returncode, plane.api.get(app)) == (1, app)
