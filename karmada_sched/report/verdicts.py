@@ -4,9 +4,21 @@ from collections.abc import Sequence
 
 from karmada_sched.errors import first_few
 from karmada_sched.model.duration import describe_duration
+from karmada_sched.pipeline.decision import Decision, Reason
+from karmada_sched.pipeline.obstacle import Cause
+from karmada_sched.report.totals import Total
 from karmada_sched.simulation.needs import Need
 from karmada_sched.simulation.plan import Change, Plan
 from karmada_sched.simulation.results import Simulation
+
+_MOST_LOSSES_NAMED = 4
+_WAITS_FOR = {
+    Cause.ROOM: "No room",
+    Cause.CLUSTER: "Too few clusters",
+    Cause.QUOTA: "Over quota",
+    Cause.PLUGIN: "Rejected",
+    Cause.FAULT: "Fault",
+}
 
 
 def counted(number: int, noun: str) -> str:
@@ -28,28 +40,72 @@ def plan_verdict(plan: Plan) -> str:
     elif changes:
         parts.append("none is left waiting")
     sentence = ", and ".join(parts)
+    if lost := [each.name for each in plan.capacity if each.is_lost]:
+        sentence = f"Without {first_few(lost)}: {sentence[0].lower()}{sentence[1:]}"
     if plan.losses is None:
         return f"{sentence}."
     if fatal := [name for name, survives in plan.survives.items() if not survives]:
-        which = fatal[0] if len(fatal) == 1 else f"any one of {first_few(fatal, 5)}"
-        return f"{sentence}; the fleet does not survive the loss of {which}."
+        return f"{sentence}; the fleet does not survive the loss of {_any_of(fatal)}."
     return f"{sentence}; the fleet survives the loss of any one cluster."
 
 
 def simulation_verdict(run: Simulation) -> str:
     """How many have started, and for how long they waited."""
     waits, waiting = run.waits, len(run.waiting)
+    if not waits.count:
+        return f"In {describe_duration(run.end)}, no workload arrived."
     stranded = sum(each.stranded for each in run.workloads)
     sentence = (
         f"In {describe_duration(run.end)}, {waits.count - waiting:,} of "
         f"{counted(waits.count, 'workload')} started; the median wait was "
         f"{describe_duration(waits.median)}, and the longest {describe_duration(waits.longest)}"
     )
+    if waiting:
+        sentence += f"; {waiting:,} still {'waits' if waiting == 1 else 'wait'}"
     if stranded:
         sentence += (
             f"; {stranded:,} {'was' if stranded == 1 else 'were'} sent where pods found no node"
         )
     return f"{sentence}."
+
+
+def schedule_verdict(decisions: Sequence[Decision]) -> str:
+    """How many are scheduled; for just one, where."""
+    failed = sum(not each.scheduled for each in decisions)
+    if not decisions:
+        return "There is nothing to schedule."
+    if len(decisions) == 1:
+        (only,) = decisions
+        where = first_few([each.name for each in only.targets]) or "no cluster"
+        return f"{only.binding.key} {'cannot be scheduled' if failed else f'goes to {where}'}."
+    if failed:
+        return f"{failed:,} of {len(decisions):,} bindings cannot be scheduled."
+    return f"All {len(decisions):,} bindings are scheduled."
+
+
+def estimate_verdict(totals: Sequence[Total]) -> str:
+    """How many have room, each taken alone."""
+    short = sum(not each.fits for each in totals)
+    if not totals:
+        return "Nothing is estimated: no object of the input is known to have pods."
+    if len(totals) == 1:
+        return f"{totals[0]}, so it {'does not fit' if short else 'fits'}."
+    if short:
+        verb = "does" if short == 1 else "do"
+        return f"{short:,} of {len(totals):,} workloads {verb} not fit, even taken alone."
+    return f"Each of the {len(totals):,} workloads fits when it is taken alone."
+
+
+def describe_result(decision: Decision) -> str:
+    """Its cause says more than its reason: a set that lacks room is a ``SchedulerError``."""
+    return _WAITS_FOR[decision.cause] if decision.cause else "Scheduled"
+
+
+def describe_change(change: Change) -> str:
+    """The same for a binding of a plan."""
+    if change.reason is Reason.SUCCESS:
+        return "Stranded" if change.stranded else "Scheduled"
+    return describe_result(change.decision) if change.decision else str(change.reason)
 
 
 def describe_remedy(change: Change) -> str:
@@ -63,3 +119,11 @@ def _describe_needs(needs: Sequence[Need]) -> str:
     ]
     more = f"; or more on {counted(len(needs) - 3, 'other cluster')}" if len(needs) > 3 else ""
     return f"add {', or '.join(options[:3])}{more}"
+
+
+def _any_of(clusters: Sequence[str]) -> str:
+    named = list(clusters)
+    if len(named) > _MOST_LOSSES_NAMED:
+        named[_MOST_LOSSES_NAMED - 1 :] = [f"any of {len(named) - _MOST_LOSSES_NAMED + 1:,} others"]
+    *others, last = named
+    return f"{', '.join(others)} or {last}" if others else last

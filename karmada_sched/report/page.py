@@ -1,0 +1,105 @@
+"""Fills a template, as one file that needs neither a script nor the network."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import attrs
+
+from karmada_sched import __version__
+from karmada_sched.report import charts, node_map
+from karmada_sched.report.background import Background
+from karmada_sched.report.cautions import cautions_of
+from karmada_sched.report.clusters import clusters_of
+from karmada_sched.report.tables import Mark
+from karmada_sched.report.verdicts import counted
+from karmada_sched.simulation.capacity import ClusterCapacity
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_LONGEST_TEXT = 700
+
+
+@attrs.frozen
+class Verdict:
+    """The sentence that a page leads with."""
+
+    sentence: str
+    is_well: bool
+    run: str = ""
+    """Its name, where two are compared."""
+
+
+@attrs.frozen
+class Tile:
+    """A figure below the verdict, which leads to its section."""
+
+    figure: str
+    label: str
+    section: str
+    is_bad: bool = False
+
+
+def render_page(
+    command: str,
+    verdicts: Sequence[Verdict],
+    capacity: Sequence[Sequence[ClusterCapacity]],
+    background: Background,
+    **values: object,
+) -> str:
+    """The page of a command, in ASCII so that no stream's encoding can spoil it.
+
+    :param capacity: That of each run.
+    :param values: For the command's own template.
+    """
+    page = (
+        _environment()
+        .get_template(f"{command}.html")
+        .render(
+            command=command,
+            verdicts=verdicts,
+            cautions=cautions_of(background, capacity[0]),
+            clusters=clusters_of(capacity, background.bindings),
+            **values,
+        )
+    )
+    return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+@functools.cache
+def _environment() -> Environment:
+    import jinja2  # here, so that other output starts no slower
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_readable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["counted"] = counted
+    environment.tests["mark"] = lambda value: isinstance(value, Mark)
+    environment.globals.update(
+        version=__version__,
+        chart_size=charts.SIZE,
+        map_width=node_map.WIDTH,
+        map_height=node_map.HEIGHT,
+    )
+    return environment
+
+
+def _readable(value: object) -> object:
+    """Cuts text short, and spells out characters that would hide or reorder what is around them.
+
+    What is escaped already is left whole: the output of macros, and paths.
+    """
+    if not isinstance(value, str) or hasattr(value, "__html__"):
+        return value
+    text = value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…"
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,67 @@
+"""Each workload's room on all the clusters together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from karmada_sched.model.binding import ObjectReference
+from karmada_sched.model.quantity import INT32_MAX
+from karmada_sched.pipeline.estimates import ClusterEstimate
+
+
+@attrs.frozen
+class Total:
+    """One workload's estimates."""
+
+    estimates: Sequence[ClusterEstimate]
+    count: int
+    """How many replicas or sets fit in all."""
+
+    @property
+    def name(self) -> str:
+        """Its kind, namespace and name."""
+        workload = self.estimates[0].workload
+        return f"{workload.kind} {workload}"
+
+    @property
+    def fits(self) -> bool:
+        """Whether there is room for all that it wants."""
+        return self.count >= self.estimates[0].wanted
+
+    @property
+    def wants(self) -> str:
+        """For example ``1 set`` or ``3 replicas``."""
+        wanted, unit = self.estimates[0].wanted, self.estimates[0].unit
+        return f"{wanted} {unit.removesuffix('s') if wanted == 1 else unit}"
+
+    @property
+    def room(self) -> str:
+        """For example ``room for 3``."""
+        return "unlimited room" if self.count == INT32_MAX else f"room for {self.count}"
+
+    def to_json(self) -> dict[str, object]:
+        """An entry of ``totals``."""
+        first = self.estimates[0]
+        return {
+            "workload": str(first.workload),
+            "kind": first.workload.kind,
+            "unit": first.unit,
+            "wanted": first.wanted,
+            "count": self.count,
+        }
+
+    def __str__(self) -> str:
+        return f"{self.name} wants {self.wants}; all clusters together have {self.room}"
+
+
+def totals_of(estimates: Iterable[ClusterEstimate]) -> list[Total]:
+    """In the order of the input."""
+    by_workload: dict[ObjectReference, list[ClusterEstimate]] = {}
+    for each in estimates:
+        by_workload.setdefault(each.workload, []).append(each)
+    return [
+        Total(found, min(sum(each.count for each in found), INT32_MAX))
+        for found in by_workload.values()
+    ]
