@@ -10,19 +10,20 @@ from karmada_sched.cli.options import (
     input_options,
     keep_empty_option,
     open_scheduler,
-    output_option,
     plugin_options,
+    report_option,
     take_sources,
 )
 from karmada_sched.cli.render import print_decisions, print_estimates
-from karmada_sched.manifests.unsized import NotSized
+from karmada_sched.report.estimate_page import estimate_page
+from karmada_sched.report.schedule_page import schedule_page
 
 
 @click.command()
 @input_options
 @click.option("--only", metavar="BINDING", help="Schedule and print just this binding.")
 @explain_option
-@output_option
+@report_option
 @plugin_options
 @keep_empty_option
 def schedule(only: str | None, explain: bool, output: str, **options: Any) -> None:
@@ -36,14 +37,17 @@ def schedule(only: str | None, explain: bool, output: str, **options: Any) -> No
       karmada-sched schedule -f app/ --member east=east.yaml --explain
     """
     sources, messages = take_sources(options), Messages()
-    not_sized: list[NotSized] = []
-    with open_scheduler(messages, on_not_sized=not_sized.append, **options) as scheduler:
+    with open_scheduler(messages, **options) as scheduler:
         decisions = scheduler.schedule(sources, only=only)
         messages.clear()
         for decision in decisions:
             for warning in decision.warnings:
                 messages.warn(f"{decision.binding.key}: {warning}")
-        print_decisions(decisions, output, explain, not_sized)
+        background = scheduler.background()
+        if output == "html":
+            click.echo(schedule_page(decisions, scheduler.capacity(decisions), background))
+        else:
+            print_decisions(decisions, output, explain, background.not_sized)
     if not all(decision.scheduled for decision in decisions):
         raise click.exceptions.Exit(1)
 
@@ -51,7 +55,7 @@ def schedule(only: str | None, explain: bool, output: str, **options: Any) -> No
 @click.command()
 @input_options
 @explain_option
-@output_option
+@report_option
 @plugin_options
 def estimate(explain: bool, output: str, **options: Any) -> None:
     """Count the replicas, or whole sets of components, that fit on each cluster.
@@ -63,7 +67,11 @@ def estimate(explain: bool, output: str, **options: Any) -> None:
       karmada-sched estimate -f job.yaml --kubeconfig karmada.config --all-members
     """
     sources = take_sources(options)
-    not_sized: list[NotSized] = []
-    with open_scheduler(Messages(), on_not_sized=not_sized.append, **options) as scheduler:
+    with open_scheduler(Messages(), **options) as scheduler:
         estimates = scheduler.estimate(sources)
-    print_estimates(estimates, output, explain, not_sized)
+        background = scheduler.background()
+        capacity = scheduler.capacity() if output == "html" else ()
+    if output == "html":
+        click.echo(estimate_page(estimates, capacity, background))
+    else:
+        print_estimates(estimates, output, explain, background.not_sized)

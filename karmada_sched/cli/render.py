@@ -19,6 +19,7 @@ from karmada_sched.pipeline import wording
 from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.estimates import ClusterEstimate
 from karmada_sched.pipeline.evidence import ClusterReport
+from karmada_sched.report.totals import totals_of
 
 
 class _Dumper(yaml.SafeDumper):
@@ -145,22 +146,6 @@ def listed(not_sized: Sequence[NotSized]) -> dict[str, Any]:
     return {"notSized": [each.to_json() for each in not_sized]} if not_sized else {}
 
 
-def _totals(estimates: Sequence[ClusterEstimate]) -> list[dict[str, Any]]:
-    """For each workload, how many are wanted and how many fit on all the clusters together."""
-    totals: dict[object, dict[str, Any]] = {}
-    for each in estimates:
-        entry = {"workload": str(each.workload), "kind": each.workload.kind, "unit": each.unit}
-        total = totals.setdefault(each.workload, entry | {"wanted": each.wanted, "count": 0})
-        total["count"] = min(total["count"] + each.count, INT32_MAX)
-    return list(totals.values())
-
-
-def _describe_total(workload: str, kind: str, unit: str, wanted: int, count: int) -> str:
-    room = "unlimited room" if count == INT32_MAX else f"room for {count}"
-    unit = unit.removesuffix("s") if wanted == 1 else unit
-    return f"{kind} {workload} wants {wanted} {unit}; all clusters together have {room}"
-
-
 def print_estimates(
     estimates: Sequence[ClusterEstimate],
     output: str,
@@ -170,10 +155,13 @@ def print_estimates(
     """The result of ``estimate``."""
     by_workload = {each.workload: each.timings for each in estimates}
     timings = [timing for each in by_workload.values() for timing in each]
-    totals = _totals(estimates)
+    totals = totals_of(estimates)
     if output != "table":
         times = {"pluginSeconds": _plugin_times(timings)} if explain else {}
-        found = {"estimates": [each.to_json() for each in estimates], "totals": totals}
+        found = {
+            "estimates": [each.to_json() for each in estimates],
+            "totals": [each.to_json() for each in totals],
+        }
         print_document(found | times | listed(not_sized), output)
         return
     largest: dict[object, ClusterEstimate] = {}
@@ -206,7 +194,7 @@ def print_estimates(
     if totals:
         click.echo()
     for total in totals:
-        click.echo(plain(_describe_total(**total)))
+        click.echo(plain(total))
     if explain and timings:
         _print_times(timings)
 

@@ -1,4 +1,4 @@
-"""The results of ``plan`` and ``simulate`` as tables, YAML or JSON."""
+"""The results of ``plan`` and ``simulate`` as tables, YAML, JSON or a page."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,30 +10,42 @@ from karmada_sched.cli.tables import Cell, Row, heading, print_table
 from karmada_sched.errors import first_few
 from karmada_sched.manifests.unsized import NotSized
 from karmada_sched.model.binding import Target
-from karmada_sched.model.duration import describe_duration
 from karmada_sched.pipeline.wording import describe_targets
-from karmada_sched.report.verdicts import describe_remedy, plan_verdict, simulation_verdict
+from karmada_sched.report.background import Background
+from karmada_sched.report.figures import describe_waits, figures_of
+from karmada_sched.report.plan_page import plan_page
+from karmada_sched.report.simulation_page import simulation_page
+from karmada_sched.report.verdicts import (
+    describe_change,
+    describe_remedy,
+    plan_verdict,
+    simulation_verdict,
+)
 from karmada_sched.simulation.plan import Change, Plan
 from karmada_sched.simulation.results import Simulation, Waits
 
 _MOST_WAITING_SHOWN = 20
 
 
-def print_plan(
-    plan: Plan, output: str, explain: bool, not_sized: Sequence[NotSized], warnings: Sequence[str]
-) -> None:
+def print_plan(plan: Plan, output: str, explain: bool, background: Background) -> None:
     """The result of ``plan``."""
+    if output == "html":
+        click.echo(plan_page(plan, background))
+        return
     if output != "table":
-        print_document(plan.to_json() | listed(not_sized), output)
+        print_document(plan.to_json() | listed(background.not_sized), output)
         return
     heading(plan_verdict(plan))
+    _print_not_sized(background.not_sized)
     changes: list[Row] = [
         (each.binding, _result(each), _clusters(each.before), _clusters(each.after), each.why)
         for each in plan.changes
     ]
     _section(("BINDING", "RESULT", "BEFORE", "AFTER", "WHY"), changes)
-    waiting: list[Row] = [(w.binding, w.message, describe_remedy(w)) for w in plan.waiting]
-    _section(("LEFT WAITING", "BECAUSE", "WHAT WOULD HELP"), waiting)
+    # Two long texts on one line would be hard to read.
+    _section(("LEFT WAITING", "BECAUSE"), [(each.binding, each.message) for each in plan.waiting])
+    remedies: list[Row] = [(each.binding, describe_remedy(each)) for each in plan.waiting]
+    _section(("FOR", "WHAT WOULD HELP"), remedies)
     losses: list[Row] = [
         (name, Cell("no", "red") if keys else Cell("yes", "green"), first_few(keys))
         for name, keys in (plan.losses or {}).items()
@@ -45,28 +57,28 @@ def print_plan(
         print_explanation(decision)
 
 
-def print_simulations(
-    runs: Mapping[str, Simulation],
-    output: str,
-    not_sized: Sequence[NotSized],
-    warnings: Sequence[str],
-) -> None:
+def print_simulations(runs: Mapping[str, Simulation], output: str, background: Background) -> None:
     """The result of ``simulate``: one run by its configuration's name, or two."""
+    if output == "html":
+        click.echo(simulation_page(runs, background))
+        return
     first, *others = runs.values()
     if output != "table":
         against = {"against": others[0].to_json()} if others else {}
-        print_document(first.to_json() | against | listed(not_sized), output)
+        print_document(first.to_json() | against | listed(background.not_sized), output)
         return
     for name, run in runs.items():
         heading(f"{name}: {simulation_verdict(run)}" if others else simulation_verdict(run))
-    figures = [_figures(run) for run in runs.values()]
+    _print_not_sized(background.not_sized)
+    figures = [figures_of(run) for run in runs.values()]
     rows: list[Row] = [(label, *(each.get(label, "") for each in figures)) for label in figures[0]]
     _section(("FIGURE", *(runs if others else ["VALUE"])), rows)
+    groups = {name: _groups(run) for name, run in runs.items()}
     waits: list[Row] = [
-        (group, name if others else "", *_waits(each))
-        for group in _groups(first)
-        for name, run in runs.items()
-        if (each := _groups(run).get(group))
+        (group, name if others else "", *describe_waits(of_run[group]))
+        for group in dict.fromkeys(group for each in groups.values() for group in each)
+        for name, of_run in groups.items()
+        if group in of_run
     ]
     _section(("WAITS OF", "UNDER", "WORKLOADS", "MEDIAN", "95TH PERCENTILE", "LONGEST"), waits)
     waiting: list[Row] = [
@@ -90,25 +102,15 @@ def _clusters(targets: Sequence[Target]) -> str:
 
 
 def _result(change: Change) -> Cell:
-    if not change.waits:
-        return Cell("Scheduled", "green")
-    return Cell("Stranded" if change.reason == "Success" else change.reason, "red")
+    return Cell(describe_change(change), "red" if change.waits else "green")
 
 
-def _figures(run: Simulation) -> dict[str, str]:
-    summary = run.summary()
-    figures = {
-        "Workloads that finished": f"{summary['finished']:,}",
-        "Still waiting at the end": f"{summary['waiting']:,}",
-        "Stranded on a cluster": f"{summary['stranded']:,}",
-        "Evictions": f"{summary['evictions']:,}",
-        "Run time lost by starting over": describe_duration(summary["lostSeconds"]),
-    }
-    for name, each in summary["allocation"].items():
-        figures[f"Allocation of {name}"] = (
-            f"{each['mean']:.0%} on average, {each['peak']:.0%} at most"
-        )
-    return figures
+def _print_not_sized(not_sized: Sequence[NotSized]) -> None:
+    """The verdict does not allow for these, and standard error may have gone elsewhere."""
+    rows: list[Row] = [
+        (Cell(f"{each.workload.kind} {each.workload}", "yellow"), each.reason) for each in not_sized
+    ]
+    _section(("NOT SIZED", "BECAUSE"), rows)
 
 
 def _groups(run: Simulation) -> dict[str, Waits]:
@@ -121,7 +123,3 @@ def _groups(run: Simulation) -> dict[str, Waits]:
     for each in (by_priority, by_namespace):
         groups |= each if len(each) > 1 else {}
     return groups
-
-
-def _waits(waits: Waits) -> list[str]:
-    return [f"{waits.count:,}", *map(describe_duration, (waits.median, waits.p95, waits.longest))]

@@ -1,12 +1,13 @@
 """``plan`` and ``simulate``."""
 
 import contextlib
+import io
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import attrs
 import click
 
 from karmada_sched.cli.console import Messages
@@ -56,14 +57,14 @@ def plan(
         take_sources(options, required=not options["kubeconfig"]),
         Messages(long_run=True),
     )
-    not_sized: list[NotSized] = []
-    with open_scheduler(messages, on_not_sized=not_sized.append, **options) as scheduler:
+    with open_scheduler(messages, **options) as scheduler:
         result = scheduler.plan(sources, without=without, each_cluster=each_cluster)
         messages.clear()
-        for change in result.changes:
+        for change in (*result.changes, *result.waiting):
             for warning in change.warnings:
                 messages.warn(f"{change.binding}: {warning}")
-        print_plan(result, output, explain, not_sized, messages.warnings)
+        scheduler.warn_of_interpreted()
+        print_plan(result, output, explain, scheduler.background())
     if not result.all_is_well:
         raise click.exceptions.Exit(1)
 
@@ -96,42 +97,54 @@ def simulate(against: str | None, until: float | None, output: str, **options: A
     configs = [options.pop("config"), *([against] if against else [])]
     for config in configs[1:]:
         read_configuration(config)  # a mistake in it must not wait for the first run to end
-    not_sized: dict[NotSized, None] = {}
-    runs = []
-    with _readable_twice(sources, options.pop("members")) as (sources, members):
+    runs, not_sized = [], dict[NotSized, None]()
+    with _Pipes(sources, options.pop("members"), reads=len(configs)) as pipes:
         for config in configs:
+            pipes.rewind()
             with open_scheduler(
                 messages,
                 on_not_sized=not_sized.setdefault,
                 config=config,
-                members=members,
+                members=pipes.members,
                 **options,
             ) as scheduler:
-                runs.append(scheduler.simulate(sources, until=until))
+                runs.append(scheduler.simulate(pipes.sources, until=until))
+                scheduler.warn_of_interpreted()
+                background = scheduler.background()
     names = [Path(config).name if config else "defaults" for config in configs]
     if len(set(names)) < len(names):
         names = [f"{configs[0]} (--config)", f"{against} (--against)"]
     print_simulations(
-        dict(zip(names, runs, strict=True)), output, list(not_sized), messages.warnings
+        dict(zip(names, runs, strict=True)),
+        output,
+        attrs.evolve(background, not_sized=list(not_sized)),
     )
     if runs[0].waiting:
         raise click.exceptions.Exit(1)
 
 
-@contextlib.contextmanager
-def _readable_twice(
-    sources: list[str], members: dict[str, list[str]]
-) -> Iterator[tuple[list[str], dict[str, list[str]]]]:
-    """Standard input, and any other pipe, is saved to a file first."""
-    with tempfile.TemporaryDirectory() as folder:
+class _Pipes(contextlib.ExitStack):
+    """Lets standard input, and any other pipe among the paths, be read by each run."""
 
-        def saved(path: str) -> str:
-            if (path != "-" and not Path(path).is_fifo()) or sys.stdin is None:
-                return path
-            copy = Path(tempfile.mkdtemp(dir=folder)) / (
-                "stdin" if path == "-" else Path(path).name
-            )
-            copy.write_bytes(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
+    def __init__(self, sources: list[str], members: dict[str, list[str]], *, reads: int) -> None:
+        super().__init__()
+        self._stdin: bytes | None = None
+        self.sources, self.members = sources, members
+        if reads > 1:
+            self.sources = list(map(self._save, sources))
+            self.members = {name: list(map(self._save, each)) for name, each in members.items()}
+
+    def rewind(self) -> None:
+        """Standard input stays what it is, and not a file, so that messages call it that."""
+        if self._stdin is not None:
+            sys.stdin = io.TextIOWrapper(io.BytesIO(self._stdin))
+
+    def _save(self, path: str) -> str:
+        if path == "-" and sys.stdin is not None:
+            self._stdin = sys.stdin.buffer.read()
+            self.callback(setattr, sys, "stdin", sys.stdin)
+        elif Path(path).is_fifo():
+            copy = Path(self.enter_context(tempfile.TemporaryDirectory())) / Path(path).name
+            copy.write_bytes(Path(path).read_bytes())
             return str(copy)
-
-        yield list(map(saved, sources)), {n: list(map(saved, each)) for n, each in members.items()}
+        return path
