@@ -1,7 +1,7 @@
 """``demo``: a job that the clusters' totals would send to the wrong place."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from karmada_sched.cli.render import print_decisions, print_explanation
 
 _INPUTS = ("clusters.yaml", "policy.yaml", "job.yaml")
 _MEMBERS = ("east", "west", "lab")
+_PLANNING_MEMBERS = ("austin", "berlin", "tokyo")
 
 
 @click.command()
@@ -22,7 +23,7 @@ _MEMBERS = ("east", "west", "lab")
     "--write",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Save the demo's files to edit.",
+    help="Save the demo's files to edit, and some more to try plan and simulate.",
 )
 @click.option("--explain", is_flag=True, hidden=True, expose_value=False)
 @output_option
@@ -48,14 +49,7 @@ def demo(write: Path | None, output: str, **options: Any) -> None:
             click.secho("\n2. Node by node:\n", bold=True)
         _run(inputs, members, output, options)
     if write:
-        flags = [part for name in _INPUTS for part in ("-f", str(write / name))]
-        flags += [
-            part
-            for name in _MEMBERS
-            for part in ("--member", f"{name}={write / 'members' / name}.yaml")
-        ]
-        command = shlex.join(["karmada-sched", "schedule", *flags, "--explain"])
-        click.echo(f"\nEdit the files, then run:\n  {plain(command)}", err=output != "table")
+        click.echo(_describe_commands(write), err=output != "table")
     elif output == "table":
         click.echo("\nTo try your own changes: karmada-sched demo --write DIR")
 
@@ -69,6 +63,52 @@ def _run(
             print_explanation(decisions[0])
         else:
             print_decisions(decisions, output, explain=True)
+
+
+def _describe_commands(folder: Path) -> str:
+    planning = folder / "planning"
+    members = _member_flags(planning, _PLANNING_MEMBERS)
+
+    def on_gpus(*names: str) -> list[str]:
+        return [*_file_flags(planning, ("fleet.yaml", *names)), *members]
+
+    commands = {
+        "To plan two new jobs on a GPU fleet, and try the loss of each cluster": [
+            "plan",
+            *on_gpus("present.yaml", "change.yaml"),
+            "--each-cluster",
+        ],
+        "To learn which nodes would make up for losing berlin": [
+            "plan",
+            *on_gpus("present.yaml"),
+            "--without",
+            "berlin",
+        ],
+        "To simulate a day of jobs, node by node and by totals alone (-o html makes a page)": [
+            "simulate",
+            *on_gpus("day.yaml"),
+            "--against",
+            str(planning / "by-totals.yaml"),
+        ],
+        "Edit the Flink job's files, then run": [
+            "schedule",
+            *_file_flags(folder, _INPUTS),
+            *_member_flags(folder / "members", _MEMBERS),
+            "--explain",
+        ],
+    }
+    return "\n".join(
+        f"\n{purpose}:\n  {plain(shlex.join(['karmada-sched', *words]))}"
+        for purpose, words in commands.items()
+    )
+
+
+def _file_flags(folder: Path, names: Iterable[str]) -> list[str]:
+    return [part for name in names for part in ("-f", str(folder / name))]
+
+
+def _member_flags(folder: Path, names: Iterable[str]) -> list[str]:
+    return [part for name in names for part in ("--member", f"{name}={folder / name}.yaml")]
 
 
 def _copy(data: Path, folder: Path) -> None:
