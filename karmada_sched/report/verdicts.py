@@ -98,6 +98,8 @@ def estimate_verdict(totals: Sequence[Total]) -> str:
 
 def describe_result(decision: Decision) -> str:
     """Its cause says more than its reason: a set that lacks room is a ``SchedulerError``."""
+    if decision.reason is Reason.WAITING:
+        return "Held back"
     return _WAITS_FOR[decision.cause] if decision.cause else "Scheduled"
 
 

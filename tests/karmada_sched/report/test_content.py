@@ -4,6 +4,12 @@ import json
 
 import pytest
 
+from karmada_sched.model.binding import Binding
+from karmada_sched.model.fields import Manifest
+from karmada_sched.pipeline.decision import Reason, failed_decision
+from karmada_sched.pipeline.obstacle import Cause, Obstacle
+from karmada_sched.report.background import Background
+from karmada_sched.report.schedule_page import schedule_page
 from karmada_sched.testing import (
     binding,
     cluster,
@@ -131,6 +137,16 @@ def test_a_placement_beyond_capacity_is_no_plain_success(html):
     page = Page(html("schedule", binding(rules=placement({"a": 1}), cpu=100), members=TWO))
     assert "placed beyond capacity" in page["warnings"]
     assert "Scheduled, with a warning" in page["moves"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "result"), [(Reason.WAITING, "Held back"), (Reason.UNSCHEDULABLE, "Rejected")]
+)
+def test_a_hold_is_not_called_a_rejection(reason, result):
+    held = Binding.read(Manifest(binding()))
+    decision = failed_decision(held, reason, "not now", Obstacle(Cause.PLUGIN))
+    page = Page(schedule_page([decision], (), Background()))
+    assert f"default/app {result} not now" in page["waiting"]
 
 
 def test_an_estimate_of_nothing_does_not_say_that_it_fits(html):
