@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from karmada_sched.manifests.unsized import NotSized
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -36,6 +38,8 @@ class Messages:
     """
 
     def __init__(self, *, long_run: bool = False) -> None:
+        self.not_sized: dict[NotSized, None] = {}
+        """The workloads that the result does not allow for, each once."""
         self._long_run = long_run
         self._seen: dict[str, None] = {}
         self._file, self._since = "", 0.0

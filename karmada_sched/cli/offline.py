@@ -6,6 +6,7 @@ import click
 
 from karmada_sched.cli.console import Messages
 from karmada_sched.cli.options import (
+    background_of,
     explain_option,
     input_options,
     keep_empty_option,
@@ -43,7 +44,7 @@ def schedule(only: str | None, explain: bool, output: str, **options: Any) -> No
         for decision in decisions:
             for warning in decision.warnings:
                 messages.warn(f"{decision.binding.key}: {warning}")
-        background = scheduler.background()
+        background = background_of(scheduler, messages)
         if output == "html":
             click.echo(schedule_page(decisions, scheduler.capacity(decisions), background))
         else:
@@ -66,10 +67,10 @@ def estimate(explain: bool, output: str, **options: Any) -> None:
       karmada-sched estimate -f job.yaml --member east=east.json --explain
       karmada-sched estimate -f job.yaml --kubeconfig karmada.config --all-members
     """
-    sources = take_sources(options)
-    with open_scheduler(Messages(), **options) as scheduler:
+    sources, messages = take_sources(options), Messages()
+    with open_scheduler(messages, **options) as scheduler:
         estimates = scheduler.estimate(sources)
-        background = scheduler.background()
+        background = background_of(scheduler, messages)
         capacity = scheduler.capacity() if output == "html" else ()
     if output == "html":
         click.echo(estimate_page(estimates, capacity, background))

@@ -2,14 +2,13 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import click
 
 from karmada_sched.cli.console import Messages
 from karmada_sched.library.scheduler import Scheduler
-from karmada_sched.manifests.detector import Subject
 from karmada_sched.report.background import Background
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -144,39 +143,27 @@ def take_sources(options: dict[str, Any], *, required: bool = True) -> list[str]
     return sources
 
 
-class CommandScheduler(Scheduler):
-    """It keeps what the latest call has read, since no result has the sizes of all the pods."""
-
-    def __init__(self, messages: Messages, **options: Any) -> None:
-        self._messages, self._subjects = messages, list[Subject]()
-        super().__init__(on_warning=messages.warn, on_progress=messages.progress, **options)
-
-    def background(self) -> Background:
-        """That of the latest call, with all the warnings so far."""
-        return Background(
-            warnings=self._messages.warnings,
-            not_sized=[each.not_sized for each in self._subjects if each.not_sized],
-            bindings=[each.binding for each in self._subjects],
-        )
-
-    def warn_of_interpreted(self) -> None:
-        """Show what the interpreters have said, also of bindings that a result leaves out."""
-        for subject in self._subjects:
-            for warning in subject.warnings:
-                self._messages.warn(f"{subject.binding.key}: {warning}")
-
-    def _report_not_sized(self, subjects: Iterable[Subject]) -> None:
-        self._subjects = list(subjects)
-        super()._report_not_sized(self._subjects)
+def background_of(scheduler: Scheduler, messages: Messages) -> Background:
+    """That of the latest call, with all the warnings so far."""
+    return Background(
+        warnings=messages.warnings,
+        not_sized=list(messages.not_sized),
+        bindings=scheduler.bindings(),
+    )
 
 
 @contextlib.contextmanager
-def open_scheduler(messages: Messages, **options: Any) -> Iterator[CommandScheduler]:
+def open_scheduler(messages: Messages, **options: Any) -> Iterator[Scheduler]:
     """A scheduler whose warnings and progress go to standard error."""
     # What a member's watches log comes as a warning too, where it matters to the result.
     logging.getLogger("karmada_sched.kube").addHandler(_SILENCE)
     try:
-        with CommandScheduler(messages, **options) as scheduler:
+        with Scheduler(
+            on_warning=messages.warn,
+            on_progress=messages.progress,
+            on_not_sized=messages.not_sized.setdefault,
+            **options,
+        ) as scheduler:
             yield scheduler
     finally:
         messages.clear()

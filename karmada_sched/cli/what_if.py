@@ -7,12 +7,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import attrs
 import click
 
 from karmada_sched.cli.console import Messages
 from karmada_sched.cli.go_flags import Duration
 from karmada_sched.cli.options import (
+    background_of,
     explain_option,
     input_options,
     keep_empty_option,
@@ -23,7 +23,6 @@ from karmada_sched.cli.options import (
 )
 from karmada_sched.cli.render_what_if import print_plan, print_simulations
 from karmada_sched.library.sources import read_configuration
-from karmada_sched.manifests.unsized import NotSized
 
 
 @click.command()
@@ -60,11 +59,7 @@ def plan(
     with open_scheduler(messages, **options) as scheduler:
         result = scheduler.plan(sources, without=without, each_cluster=each_cluster)
         messages.clear()
-        for change in (*result.changes, *result.waiting):
-            for warning in change.warnings:
-                messages.warn(f"{change.binding}: {warning}")
-        scheduler.warn_of_interpreted()
-        print_plan(result, output, explain, scheduler.background())
+        print_plan(result, output, explain, background_of(scheduler, messages))
     if not result.all_is_well:
         raise click.exceptions.Exit(1)
 
@@ -97,28 +92,19 @@ def simulate(against: str | None, until: float | None, output: str, **options: A
     configs = [options.pop("config"), *([against] if against else [])]
     for config in configs[1:]:
         read_configuration(config)  # a mistake in it must not wait for the first run to end
-    runs, not_sized = [], dict[NotSized, None]()
+    runs = []
     with _Pipes(sources, options.pop("members"), reads=len(configs)) as pipes:
         for config in configs:
             pipes.rewind()
             with open_scheduler(
-                messages,
-                on_not_sized=not_sized.setdefault,
-                config=config,
-                members=pipes.members,
-                **options,
+                messages, config=config, members=pipes.members, **options
             ) as scheduler:
                 runs.append(scheduler.simulate(pipes.sources, until=until))
-                scheduler.warn_of_interpreted()
-                background = scheduler.background()
+                background = background_of(scheduler, messages)
     names = [Path(config).name if config else "defaults" for config in configs]
     if len(set(names)) < len(names):
         names = [f"{configs[0]} (--config)", f"{against} (--against)"]
-    print_simulations(
-        dict(zip(names, runs, strict=True)),
-        output,
-        attrs.evolve(background, not_sized=list(not_sized)),
-    )
+    print_simulations(dict(zip(names, runs, strict=True)), output, background)
     if runs[0].waiting:
         raise click.exceptions.Exit(1)
 

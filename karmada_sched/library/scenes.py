@@ -44,6 +44,8 @@ def scene_of(
         binding = subject.binding
         if subject.fault:
             raise subject.fault
+        for warning in subject.warnings:
+            warn(f"{binding.key}: {warning}")
         if binding.suspended:
             warn(f"{binding.key}: scheduling is suspended, so it is left as it is")
         elif pipeline.registry.profile_for(binding.scheduler_name) or not binding.targets:

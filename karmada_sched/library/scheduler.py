@@ -35,6 +35,7 @@ from karmada_sched.manifests.reader import Progress, Reader
 from karmada_sched.manifests.unsized import NotSized
 from karmada_sched.member.interface import Member
 from karmada_sched.member.reservations import Reservations
+from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.fields import Warn, ignore
@@ -251,12 +252,16 @@ class Scheduler:
         return simulate_scene(pipeline, scene, end, self._on_progress)
 
     def capacity(self, decisions: Iterable[Decision] = ()) -> tuple[ClusterCapacity, ...]:
-        """The clusters of the latest `schedule` or `estimate`, before and after `decisions`."""
+        """The clusters of the latest call, before and after `decisions`."""
         if self._latest is None:
             return ()
         inputs = attrs.evolve(self._latest, subjects=[])
         scene = scene_of(inputs, self._pipeline, self._members, self._member_rules, ignore)
         return capacity_after(scene.new_fleet(), decisions)
+
+    def bindings(self) -> list[Binding]:
+        """Those that the latest call has read, with the sizes that the interpreters gave."""
+        return [each.binding for each in self._latest.subjects] if self._latest else []
 
     def describe_plugins(self) -> list[PluginInfo]:
         """Every known plugin, with the chains that it implements and where it is enabled."""
@@ -308,6 +313,7 @@ class Scheduler:
             raise
 
     def _scene(self, inputs: Inputs) -> Scene:
+        self._latest = inputs
         self._report_not_sized(inputs.subjects)
         return scene_of(inputs, self._pipeline, self._members, self._member_rules, self._warn)
 

@@ -197,14 +197,22 @@ def _outcome(
     if failure or stranded:
         remedy = finder.for_failure(failure) if failure else finder.for_stranded(key)
     message = ", ".join(f"{pods} of its pods find no node on {n}" for n, pods in stranded.items())
+    reason = Reason.SUCCESS
+    if failure:
+        reason, message = failure.reason, failure.message
+    elif decision is None and key in evictions.why:
+        reason, message = (
+            Reason.WAITING,
+            "it is suspended or another scheduler's, so it is not placed again",
+        )
     return Change(
         binding=key,
         before=entry.present.binding.targets if entry.present else (),
         after=playback.targets(key),
-        reason=failure.reason if failure else Reason.SUCCESS,
+        reason=reason,
         why="; ".join([*_edits(entry), *evictions.why.get(key, ())])
         or "the clusters' room or eligibility has changed",
-        message=failure.message if failure else message,
+        message=message,
         stranded=stranded,
         needs=remedy[0],
         advice=remedy[1],

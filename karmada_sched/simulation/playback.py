@@ -83,6 +83,7 @@ class Playback(SimulatedDriver):
         self._counts: dict[str, PodsCounted] = {}
         """What the engine was last told."""
         self._outages: dict[str, object] = {}
+        self._warned: set[str] = set()
         self._touched_namespaces: set[str] = set()
         clusters = [fleet.cluster(name) for name in fleet.hosts]
         given = ObjectsGiven(clusters=clusters, quotas=scene.quotas, others=scene.others)
@@ -95,7 +96,7 @@ class Playback(SimulatedDriver):
         twin.bindings, twin.not_descheduled = dict(self.bindings), self.not_descheduled
         # Unclaimed, so that the new engine looks only at those that change from now on.
         stored = [attrs.evolve(each, claimed=False) for each in self._stored.values()]
-        twin._counts = dict(self._counts)
+        twin._counts, twin._warned = dict(self._counts), self._warned
         twin.store.changes.extend(self._counts.values())
         twin.store.changes.append(ObjectsGiven(bindings=stored))
         twin._touched_namespaces = {each.namespace for each in self.scene.quotas}
@@ -210,6 +211,7 @@ class Playback(SimulatedDriver):
         if isinstance(effect, Decided):
             raise_if_bad_input(obstacle_of(effect.decision).fault)
             self.decisions[effect.decision.binding.key] = effect.decision
+            self._pass_on_warnings(effect.decision)
         super().carry_out(effect)
 
     def perform(self, write: Write) -> WriteEnded:
@@ -238,6 +240,12 @@ class Playback(SimulatedDriver):
     @property
     def _stored(self) -> Mapping[str, StoredBinding]:
         return self.engine.state.cache.stored
+
+    def _pass_on_warnings(self, decision: Decision) -> None:
+        for warning in decision.warnings:
+            if (text := f"{decision.binding.key}: {warning}") not in self._warned:
+                self._warned.add(text)
+                self.scene.warn(text)
 
     def _count_pods(self, key: str) -> PodsCounted:
         has_pending = key not in self.not_descheduled and bool(self.fleet.pending(key))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from karmada_sched import InputError, plan, schedule
+from karmada_sched import InputError, plan, schedule, simulate
 from karmada_sched.testing import binding, cluster, deployment, node, placement, pod, policy
 from tests.e2e.plane import federated_quota
 from tests.helpers import GPU
@@ -196,3 +196,21 @@ def test_an_evicted_binding_keeps_its_quota_from_one_that_waits():
 def test_a_cluster_to_lose_must_exist():
     with pytest.raises(InputError, match="no cluster 'eest' to lose; did you mean 'east'"):
         plan(cluster("east"), binding(), without=["eest"])
+
+
+def test_what_loses_pods_and_is_left_to_nobody_waits():
+    app = binding(held={"a": 1}, suspension={"scheduling": True})
+    result = plan(cluster("a"), cluster("b"), app, without="a", on_warning=print)
+    assert [each.binding for each in result.waiting] == ["default/app"]
+
+
+def test_no_decisions_warning_is_dropped():
+    app = deployment(volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}])
+    members = {name: [node("n"), pod("n")] for name in "ab"}
+    present = scheduled(policy(), app, members=members)
+    of_losses, of_simulation = [], []
+    plan(present, policy(), app, members=members, each_cluster=True, on_warning=of_losses.append)
+    simulate(policy(), app, members=members, on_warning=of_simulation.append)
+    for warnings in (of_losses, of_simulation):
+        assert any("volumes" in each for each in warnings)
+        assert len(warnings) == len(set(warnings))
