@@ -21,7 +21,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from karmada_sched.engine.shares import Share
-    from karmada_sched.engine.trial import Claim, Trial
+    from karmada_sched.engine.trial import Claim, Trial, TrialNodes
     from karmada_sched.member.node_columns import NodeColumns
     from karmada_sched.member.packing import Packing, PackingProblem
     from karmada_sched.member.reservations import Reservations
@@ -393,6 +393,7 @@ def make_room(
 def offer_victims(
     binding: Binding,
     shares: Callable[[], Sequence[Share]],
+    nodes: Callable[[], TrialNodes | None],
     bindings: Bindings,
     clusters: ClusterColumns,
     deadline: Deadline,
@@ -404,6 +405,8 @@ def offer_victims(
     Part of the room chain. It evicts nobody by itself: a `make_room` plugin chooses among them.
 
     :param shares: Call it for what is placed on the cluster in question.
+    :param nodes: Call it for that cluster's nodes.
+    :param bindings: Without what is being evicted already.
     """
 
 

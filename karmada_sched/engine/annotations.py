@@ -40,6 +40,8 @@ class Victim(_Struct, frozen=True):
     binding: str
     uid: str
     share: StoredTarget
+    priority: int = 0
+    """The one that it had when it was chosen."""
 
 
 class StoredClaim(_Struct, frozen=True):
@@ -51,6 +53,8 @@ class StoredClaim(_Struct, frozen=True):
     expires: _Time
     """It also tells this claim from any other of that binding."""
     victims: tuple[Victim, ...] = ()
+    basis: int = 0
+    """A checksum of what its binding asked for."""
 
 
 class Preempted(_Struct, frozen=True):

@@ -6,18 +6,21 @@ decisions share. It is laid over that world for each binding that it holds again
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
+import msgspec
 
 from karmada_sched.engine.annotations import StoredClaim, from_stored
 from karmada_sched.engine.reserving import Edit, room_added
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.engine.timers import Timers
-from karmada_sched.model.binding import Binding, Target, component_sizes
+from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.reservation import Departure
 from karmada_sched.model.sized import as_sized, pods_of_share, sized_target
 
+_ASKED = ("replicas", "replicaRequirements", "components", "placement", "schedulePriority")
 _SECONDS_TO_RENEW = 30.0
 """For how long a claim outlasts its expiry, so that there is no gap before its renewal."""
 
@@ -46,6 +49,13 @@ def departure_of(binding: Binding, target: Target) -> Departure:
     """The pods of one of a binding's own targets."""
     selector = as_sized(binding).workload.pod_selector
     return Departure(binding.key, selector, pods_of_share(binding, target))
+
+
+def basis_of(binding: Binding) -> int:
+    """A checksum of all that a claim is made for. It holds only while that stays the same."""
+    spec = binding.manifest["spec"]
+    asked = [spec.get(name) for name in _ASKED]
+    return zlib.crc32(msgspec.json.encode(asked, order="sorted", enc_hook=str))
 
 
 class Claims:
@@ -131,14 +141,8 @@ class Claims:
 
 
 def _still_wants(stored: StoredBinding, claim: StoredClaim) -> bool:
-    """A claim is for the sizes that its binding had when it was made."""
     binding = stored.binding
-    if stored.deleting or binding.suspended:
-        return False
-    if binding.is_divided:
-        return sum(each.replicas for each in claim.clusters) == binding.replicas
-    sizes = component_sizes(binding)
-    return all(each.components == sizes for each in claim.clusters if each.components)
+    return not stored.deleting and not binding.suspended and claim.basis == basis_of(binding)
 
 
 def _is_alike(old: Binding, new: Binding) -> bool:

@@ -13,8 +13,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-import attrs
-
 from karmada_sched.engine.annotations import (
     MOVE,
     StoredMove,
@@ -40,6 +38,7 @@ from karmada_sched.pipeline.wording import describe_targets
 
 _log = logging.getLogger(__name__)
 _SECONDS_AFTER_A_SETBACK = 30.0
+_SECONDS_TO_RESTART = 300.0
 _SECONDS_AFTER_A_FAILED_WRITE = 3.0
 
 
@@ -66,6 +65,8 @@ class Moving:
         self._later = Timers[str]()
         self._under_way: dict[str, None] = {}
         """Those whose move is stored, or about to be."""
+        self._restarting: dict[str, float] = {}
+        """Those that have moved without an overlap, and until when their new pods are awaited."""
         self._resting = Timers[str]()
         self._reviewed: dict[str, Binding] = {}
         """Each as it was at its last review."""
@@ -143,6 +144,23 @@ class Moving:
             running.finished(stored, t) >= placed_pods(binding, t) > 0 for t in binding.targets
         )
 
+    def _count_restarting(self, now: float) -> int:
+        for key, until in list(self._restarting.items()):
+            stored = self._state.cache.stored.get(key)
+            is_written = key not in self._outbox
+            if (
+                not stored
+                or now >= until
+                or (is_written and self._run(stored, stored.binding.targets))
+            ):
+                del self._restarting[key]
+        return len(self._restarting)
+
+    def _run(self, stored: StoredBinding, targets: Iterable[Target]) -> bool:
+        """Whether all the pods of these shares do."""
+        running, binding = self._state.running, stored.binding
+        return all(running.count(stored, each) >= placed_pods(binding, each) for each in targets)
+
     def _review(self, stored: StoredBinding, now: float) -> None:
         state, binding = self._state, stored.binding
         world = state.world
@@ -153,7 +171,7 @@ class Moving:
             "clusters": world.clusters,
             "bindings": world.bindings,
             "steady_since": state.steady_since,
-            "moves_under_way": len(self._under_way),
+            "moves_under_way": len(self._under_way) + self._count_restarting(now),
             "trial": partial(decide_again, self._pipeline, state, stored),
             "now": now,
         }
@@ -188,6 +206,8 @@ class Moving:
             )
             annotations[MOVE] = record_text(record)
             self._under_way[stored.key] = None
+        else:
+            self._restarting[stored.key] = now + _SECONDS_TO_RESTART
         write = Rearrange(
             stored,
             targets=targets,
@@ -209,20 +229,17 @@ class Moving:
         is_intact = set(_shares(binding.targets)) == set(_shares(_both(old, new)))
         is_wanted = is_intact and not placement_changed(binding) and _has_its_size(binding, new)
         added = (each for each in new if each.replicas > before.get(each.name, -1))
-        running = self._state.running
         end = partial(Rearrange, stored, annotations={MOVE: None})
-        if is_wanted and all(running.count(stored, t) >= placed_pods(binding, t) for t in added):
+        if is_wanted and self._run(stored, added):
             what = f"it has moved to {describe_targets(new)}"
             self._write(end(targets=new, what=what, affinity_name=move.affinity_name), now)
         elif not is_wanted or now >= move.expires.timestamp():
             why = (
                 "its new pods have not started in time" if is_wanted else "it has changed meanwhile"
             )
-            targets = tuple(
-                attrs.evolve(each, replicas=min(each.replicas, before[each.name]))
-                for each in binding.targets
-                if each.name in before
-            )
+            # If it has lost old pods meanwhile, the new ones may be all that it has.
+            can_go_back = all(binding.held.get(name, -1) >= count for name, count in before.items())
+            targets = old if can_go_back else binding.targets
             self._write(end(targets=targets, what=f"its move is undone, since {why}"), now)
 
     def _write(self, write: Rearrange, now: float) -> None:

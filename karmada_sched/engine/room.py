@@ -6,7 +6,8 @@ Each step leaves a trace in the API server before the next begins, so a crash an
 2. Only a stored claim evicts. Each victim loses its cluster in one patch, which also marks it with
    that claim. So whoever leads next evicts those that are unmarked, and no other.
 3. The binding is placed by an ordinary decision, once the estimators see the room. The patch that
-   places it removes the claim. If that never comes, the claim expires.
+   places it removes the claim. While the victims' pods may still be ending, the claim is
+   renewed, for half an hour at most. Then it expires.
 """
 
 from __future__ import annotations
@@ -17,10 +18,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
 import attrs
+import msgspec
 
 from karmada_sched.engine.annotations import Preempted, StoredClaim, Victim, moment, to_stored
+from karmada_sched.engine.claims import basis_of
 from karmada_sched.engine.effects import Preempt
 from karmada_sched.engine.outbox import Outbox
+from karmada_sched.engine.outlook import Outlook
 from karmada_sched.engine.shares import Share, Shares
 from karmada_sched.engine.state import Changes, State
 from karmada_sched.engine.stored import StoredBinding
@@ -37,6 +41,7 @@ from karmada_sched.pipeline.pipeline import Pipeline
 
 _log = logging.getLogger(__name__)
 _SECONDS_AFTER_A_FAILED_EVICTION = 3.0
+_SECONDS_OF_A_RENEWAL, _MOST_SECONDS_OF_RENEWALS = 300, 1500
 
 
 @attrs.frozen
@@ -82,14 +87,19 @@ class RoomMaking:
         prospect = Prospect(kept, kept.expires.timestamp() if kept else math.inf)
         if kept and kept.victims:
             return prospect  # their pods are ending, so choosing more would be in vain
-        trial = Trial(self._pipeline, self._state, self._shares, stored, obstacle)
+        awaited = held if held and not kept and self._are_pods_awaited(stored, held, now) else None
+        outlook = self._outlook(stored, awaited)
+        trial = Trial(self._pipeline, self._state, self._shares, stored, obstacle, outlook)
+        if awaited and self._succeeds(trial):
+            expires = moment(now + _SECONDS_OF_A_RENEWAL)
+            return Prospect(msgspec.structs.replace(awaited, expires=expires), expires.timestamp())
         arguments = {
             "binding": as_sized(binding),
             "cause": obstacle.cause,
             "waited": now - stored.failed_since.timestamp() if stored.failed_since else 0.0,
             "has_claim": kept is not None,
             "trial": trial,
-            "offered": partial(self._offered, run, stored, trial),
+            "offered": partial(self._offered, run, trial, outlook),
             "bindings": world.bindings,
             "now": now,
         }
@@ -102,7 +112,7 @@ class RoomMaking:
                 _log.warning("%s: no room is made for it: %s", stored.key, error)
                 continue
             if isinstance(answer, Claim):
-                claim = self._to_store(answer, held, now)
+                claim = self._to_store(binding, answer, held, now)
                 return Prospect(claim, claim.expires.timestamp(), may_improve=not claim.victims)
             if answer and answer.seconds is None:
                 prospect = attrs.evolve(
@@ -134,7 +144,7 @@ class RoomMaking:
                 left = self._still_to_evict(key, claim.stored)
                 if any(self._is_busy(victim) for victim, _ in left):
                     continue
-                if not all(share.can_be_evicted for _, share in left):
+                if not all(self._may_go(claim.stored, share) for _, share in left):
                     void.append(key)
                     continue
                 for victim, share in left:
@@ -170,33 +180,84 @@ class RoomMaking:
         if now >= claim.expires.timestamp() or (eligible and not clusters <= eligible):
             return False
         left = self._still_to_evict(stored.key, claim)
-        return all(self._is_busy(victim) or share.can_be_evicted for victim, share in left)
+        return all(self._is_busy(victim) or self._may_go(claim, share) for victim, share in left)
 
-    def _offered(
-        self, run: Run, stored: StoredBinding, trial: Trial, cluster: str
-    ) -> Sequence[Share]:
+    def _may_go(self, claim: StoredClaim, share: Share) -> bool:
+        """Whether what held when it was chosen still does."""
+        cluster, binding = self._state.cache.cluster(share.cluster), share.binding
+        has_risen = any(
+            each.binding == binding.key and each.priority < binding.priority
+            for each in claim.victims
+        )
+        return bool(cluster and cluster.ready) and not has_risen and share.can_be_evicted
+
+    def _outlook(self, stored: StoredBinding, own: StoredClaim | None) -> Outlook:
+        in_force = self._state.claims.in_force
+        claims = [each.stored for key, each in in_force.items() if key != stored.key]
+        victims = (each for claim in (*claims, own) if claim for each in claim.victims)
+        return Outlook(
+            self._state, stored, list(filter(None, map(self._shares.of_victim, victims)))
+        )
+
+    def _succeeds(self, trial: Trial) -> bool:
+        try:
+            return self._pipeline.ask(trial).scheduled
+        except PluginError:
+            return False
+
+    def _are_pods_awaited(self, stored: StoredBinding, claim: StoredClaim, now: float) -> bool:
+        """Whether an expired claim's room is late only because its victims are slow to end."""
+        cache = self._state.cache
+        for victim in claim.victims:
+            found = cache.stored.get(victim.binding)
+            mark = found.preempted if found else None
+            if not found or not mark or mark.by != stored.key:
+                return False
+            is_back = victim.share.name in found.binding.held
+            if is_back or now >= mark.claim.timestamp() + _MOST_SECONDS_OF_RENEWALS:
+                return False
+        # One that has passed the claim has taken its room, so more must be made.
+        passed = (
+            each.binding.priority > stored.binding.priority
+            and each.placed_at >= int(claim.since.timestamp())
+            for target in claim.clusters
+            for each in self._shares.on(target.name)
+        )
+        return bool(claim.victims) and not any(passed)
+
+    def _offered(self, run: Run, trial: Trial, outlook: Outlook, cluster: str) -> Sequence[Share]:
         if not run.profile.links["offer_victims"]:
             return ()
-        world = self._state.world_for(stored.binding)
+        world = outlook.world
         answers = run.ask_all(
             "offer_victims",
             lambda given: [check_type(each, Share) for each in given],
-            binding=as_sized(stored.binding),
+            binding=as_sized(outlook.binding),
             shares=partial(trial.shares, cluster),
+            nodes=partial(trial.nodes, cluster),
             bindings=world.bindings,
             clusters=world.clusters,
         )
         return list(dict.fromkeys(share for _, shares in answers for share in shares))
 
-    def _to_store(self, claim: Claim, earlier: StoredClaim | None, now: float) -> StoredClaim:
+    def _to_store(
+        self, binding: Binding, claim: Claim, earlier: StoredClaim | None, now: float
+    ) -> StoredClaim:
         stored = self._state.cache.stored
         victims = (
-            Victim(each.binding.key, stored[each.binding.key].uid, *to_stored([each.target]))
+            Victim(
+                each.binding.key,
+                stored[each.binding.key].uid,
+                to_stored([each.target])[0],
+                each.binding.priority,
+            )
             for each in dict.fromkeys(claim.victims)
         )
         since = earlier.since if earlier else moment(now)
         targets = to_stored(claim.decision.targets)
-        return StoredClaim(targets, since, moment(now + claim.seconds), tuple(victims))
+        return StoredClaim(
+            targets, since, moment(now + claim.seconds), tuple(victims), basis_of(binding)
+        )
 
 
 def _check_answer(binding: Binding, answer: object) -> Claim | Later:

@@ -8,6 +8,7 @@ from functools import partial
 
 import attrs
 
+from karmada_sched.engine.annotations import Victim, from_stored
 from karmada_sched.engine.claims import departure_of
 from karmada_sched.engine.intake import is_owned
 from karmada_sched.engine.running import placed_pods
@@ -80,6 +81,16 @@ class Shares:
             if key not in cache.assumed and key not in doomed
         )
         return [each for each in shares if each]
+
+    def of_victim(self, victim: Victim) -> Share | None:
+        """What it has, or had until its eviction. ``None`` if its binding is gone."""
+        stored = self._state.cache.stored.get(victim.binding)
+        if stored is None or stored.uid != victim.uid:
+            return None
+        (target,) = from_stored([victim.share])
+        return self.of(stored, target.name) or Share(
+            stored.binding, target, -math.inf, lambda: False
+        )
 
     def of(self, stored: StoredBinding, cluster: str) -> Share | None:
         """``None`` if the binding is not on that cluster."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 import attrs
 import numpy as np
 
+from karmada_sched.engine.outlook import Outlook
 from karmada_sched.engine.shares import Share, Shares
 from karmada_sched.engine.state import State
 from karmada_sched.engine.stored import StoredBinding
@@ -15,26 +16,18 @@ from karmada_sched.member.admission import admit
 from karmada_sched.member.load import Load
 from karmada_sched.member.local import LocalMember
 from karmada_sched.member.node_columns import Layout, NodeColumns
-from karmada_sched.member.reservations import with_changes
 from karmada_sched.member.survey import survey
 from karmada_sched.member.table import MemberTable
-from karmada_sched.model.binding import Binding
-from karmada_sched.model.cluster import Cluster, ResourceSummary
-from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import BoolArray
-from karmada_sched.model.federated_quota import FederatedQuota, usage_of
 from karmada_sched.model.lazy import lazy
 from karmada_sched.model.node import Node
 from karmada_sched.model.objects import MemberObjects
-from karmada_sched.model.reservation import EVERY_POD
-from karmada_sched.model.resources import add_resources, amounts, of_amounts, positive
+from karmada_sched.model.resources import amounts
 from karmada_sched.model.sized import as_sized
 from karmada_sched.model.workload import Component, Demand
-from karmada_sched.pipeline.bindings import as_if
 from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.obstacle import Obstacle
 from karmada_sched.pipeline.pipeline import Pipeline
-from karmada_sched.pipeline.world import World
 
 Freed = Mapping[int, Mapping[str, int]]
 """By node and resource."""
@@ -69,7 +62,10 @@ class TrialNodes:
 
 
 class Trial:
-    """For the length of one hook call. Call it for a decision on the waiting binding."""
+    """For the length of one hook call. Call it for a decision on the waiting binding.
+
+    Those that are being evicted already count as gone.
+    """
 
     def __init__(
         self,
@@ -78,20 +74,20 @@ class Trial:
         shares: Shares,
         stored: StoredBinding,
         obstacle: Obstacle,
+        outlook: Outlook,
     ) -> None:
         # The plugin's own call is watched already.
         self._pipeline = attrs.evolve(pipeline, watchdog=None, results_are_kept=False)
         self._state, self._shares = state, shares
-        self._stored, self._obstacle = stored, obstacle
+        self._stored, self._obstacle, self._outlook = stored, obstacle, outlook
 
     def __call__(self, without: Iterable[Share] = (), *, emptied: Collection[str] = ()) -> Decision:
         """The decision once the shares `without` have ended.
 
         :param emptied: Clusters on which all pods end, also those that no binding has placed.
         """
-        binding, world = self._question
         gone = [*without, *(each for name in emptied for each in self.shares(name))]
-        return self._pipeline.decide(binding, self._without(world, gone, emptied))
+        return self._pipeline.decide(self._outlook.binding, self._outlook.without(gone, emptied))
 
     @lazy
     def clusters(self) -> Sequence[str]:
@@ -104,9 +100,14 @@ class Trial:
 
     @lazy
     def claimed(self) -> Collection[str]:
-        """The clusters where another binding's claim holds against this one."""
-        claims = self._state.claims.against(self._stored.binding)
-        return {name for each in claims for name in each.clusters}
+        """The clusters where a claim for the same kinds of resource holds against this binding."""
+        demand = as_sized(self._stored.binding).demand
+        return {
+            cluster
+            for claim in self._state.claims.against(self._stored.binding)
+            for _, cluster, held in claim.edits
+            if held and demand and held.resources.keys() == demand.resources.keys()
+        }
 
     def shares(self, cluster: str) -> Sequence[Share]:
         """What other bindings have on a cluster; nothing if it is not Ready, so pods stay."""
@@ -118,14 +119,10 @@ class Trial:
         """``None`` if it lacks no room there, or if nothing there could hold its pods."""
         if (wanted := self._wanted(cluster)) is None:
             return None
-        member = self._question[1].members.get(cluster)
+        member = self._outlook.world.members.get(cluster)
         if isinstance(member, LocalMember) and (table := member.table):
             return self._real_nodes(cluster, member, table, wanted)
         return self._summary_as_node(cluster, wanted)
-
-    @lazy
-    def _question(self) -> tuple[Binding, World]:
-        return self._state.question(self._stored)
 
     def _wanted(self, cluster: str) -> Demand | None:
         # A set that has grown needs only its added pods where it is, and that shortage is last.
@@ -148,7 +145,7 @@ class Trial:
     def _real_nodes(
         self, cluster: str, member: LocalMember, table: MemberTable, wanted: Demand
     ) -> TrialNodes | None:
-        binding, world = self._question
+        binding, world = self._outlook.binding, self._outlook.world
         run = self._pipeline.run_for(binding.scheduler_name, world.objects)
         here = run.reading(MemberObjects(table.objects.snapshot(), world.objects))
         admitted, reserved = admit(here, wanted), world.reservations.on(cluster)
@@ -173,83 +170,16 @@ class Trial:
         return TrialNodes(nodes, admitted.components, eligible, freed_by, is_complete)
 
     def _summary_as_node(self, cluster: str, wanted: Demand) -> TrialNodes | None:
-        found = self._state.cache.cluster(cluster)
-        if found is None or found.summary is None:
+        world = self._outlook.world
+        row = world.clusters.row_of(cluster)
+        if row is None or (summary := world.clusters[row].summary) is None:
             return None
-        size, reservations = amounts(found.summary.allocatable), self._question[1].reservations
-        used = Counter({name: size[name] - found.summary.spare[name] for name in size})
-        for each in reservations.on(cluster):
+        size = amounts(summary.allocatable)
+        used = Counter({name: size[name] - summary.spare[name] for name in size})
+        for each in world.reservations.on(cluster):
             used.update(each.resources)
         nodes = NodeColumns(Layout([Node(cluster, size)]), [Load(requested=used)])
         eligible = np.ones((len(wanted.components), 1), dtype=bool)
         return TrialNodes(
             nodes, wanted.components, eligible, lambda share: {0: share.pods.resources}, False
         )
-
-    def _without(self, world: World, gone: Sequence[Share], emptied: Collection[str]) -> World:
-        by_cluster: dict[str, list[Share]] = {name: [] for name in emptied}
-        left: dict[str, Binding] = {}
-        for share in dict.fromkeys(gone):
-            by_cluster.setdefault(share.cluster, []).append(share)
-            binding = left.get(share.binding.key, share.binding)
-            targets = tuple(each for each in binding.targets if each is not share.target)
-            left[binding.key] = attrs.evolve(binding, targets=targets)
-        members, edits, freed = dict(world.members), [], {}
-        for name, shares in by_cluster.items():
-            if name in members:
-                departures = [each._departure for each in shares]
-                members[name] = members[name].without(
-                    [EVERY_POD] if name in emptied else departures
-                )
-            freed[name] = Counter[str]()
-            for share in shares:
-                freed[name].update(share.pods.resources)
-                # What is still reserved is not in the summary, and must not come free twice.
-                for slot, reserved in self._state.reserved_for(share.binding.key, name):
-                    edits.append((slot, name, None))
-                    freed[name].subtract(reserved.resources)
-        clusters = (
-            _with_room(each, None if each.name in emptied else +freed[each.name])
-            if each.name in freed
-            else each
-            for each in world.clusters
-        )
-        return attrs.evolve(
-            world,
-            clusters=ClusterColumns(clusters) if freed else world.clusters,
-            members=members,
-            bindings=as_if(world.bindings, left.values()),
-            reservations=with_changes(world.reservations, edits),
-            quotas=_with_quota_freed(world, left.values()),
-        )
-
-
-def _with_room(cluster: Cluster, freed: Mapping[str, int] | None) -> Cluster:
-    """With ``None``, all of it is free."""
-    if (summary := cluster.summary) is None:
-        return cluster
-    if freed is None:
-        return attrs.evolve(cluster, summary=ResourceSummary(summary.allocatable))
-    used = add_resources(summary.allocated, summary.allocating)
-    used = dict(positive(add_resources(used, of_amounts(freed), -1)))
-    # The part that is `allocating` stays so, since it tells that a resource model lags behind.
-    waiting = {
-        name: min(size, used[name]) for name, size in summary.allocating.items() if name in used
-    }
-    less = attrs.evolve(summary, allocated=add_resources(used, waiting, -1), allocating=waiting)
-    return attrs.evolve(cluster, summary=less)
-
-
-def _with_quota_freed(
-    world: World, shrunk: Iterable[Binding]
-) -> Mapping[str, Mapping[str, FederatedQuota]]:
-    quotas = dict(world.quotas)
-    for after in shrunk:
-        if after.namespace in quotas:
-            before = world.bindings.get(after.namespace, after.name)
-            change = add_resources(usage_of(after), usage_of(before), -1)
-            quotas[after.namespace] = {
-                name: each.charged(each.share_of(change))
-                for name, each in quotas[after.namespace].items()
-            }
-    return quotas

@@ -10,7 +10,7 @@ import msgspec
 
 from karmada_sched import Binding, Fields
 
-ANNOTATION = "karmada-sched/failback"
+ANNOTATION = "karmada-sched/home"
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
@@ -39,7 +39,7 @@ def recall(binding: Binding) -> Memory | None:
         return None
     try:
         memory = msgspec.json.decode(text, type=Memory)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None
     return memory if memory.rules == blank(binding).rules else None
 

@@ -17,8 +17,11 @@ from karmada_sched import (
     Quantity,
     Rejection,
     Share,
+    TrialNodes,
     hookimpl,
 )
+from karmada_sched_plugins.sharing.board import Board
+from karmada_sched_plugins.sharing.victims import by_arithmetic, importance
 
 _NOTHING = Quantity()
 _Amounts = Mapping[str, Quantity]
@@ -109,28 +112,44 @@ class FairShare:
 
     @hookimpl
     def offer_victims(
-        self, binding: Binding, shares: Callable[[], Sequence[Share]], bindings: Bindings
+        self,
+        binding: Binding,
+        shares: Callable[[], Sequence[Share]],
+        nodes: Callable[[], TrialNodes | None],
+        bindings: Bindings,
     ) -> Iterator[Share]:
-        """What others have borrowed, the latest first, for a tenant that stays within its nominal.
+        """As much as others have borrowed, for a tenant that stays within its nominal.
 
         That tenant is then no borrower itself, so the victims cannot take it back.
         """
         tenant, wanted = self._tenant_of(binding.namespace), _still_wanted(binding)
-        usage, entitled = tenant.usage(bindings), wanted.keys() & tenant.nominal.keys()
+        # All tenants are held to the same resources, or two could evict each other in turn.
+        entitled = wanted.keys() & {name for each in self.tenants for name in each.nominal}
+        usage = tenant.usage(bindings)
         after = {name: usage.get(name, _NOTHING) + wanted[name] for name in entitled}
         if not entitled or tenant.is_borrowing(after, entitled):
             return
         left: dict[str, dict[str, Quantity]] = {}
-        for share in sorted(shares(), key=lambda each: (each.binding.priority, -each.placed_at)):
-            owner, taken = self._tenant_of(share.binding.namespace), _quantities(share)
-            if owner.name == tenant.name or share.binding.priority > binding.priority:
-                continue
+
+        def is_borrowed(share: Share) -> bool:
+            owner = self._tenant_of(share.binding.namespace)
             if owner.name not in left:
                 left[owner.name] = owner.usage(bindings)
-            theirs = left[owner.name]
-            if owner.is_borrowing(theirs, entitled & taken.keys()) and share.can_be_evicted:
-                theirs.update({name: theirs.get(name, _NOTHING) - n for name, n in taken.items()})
-                yield share
+            return owner.is_borrowing(left[owner.name], entitled & _quantities(share).keys())
+
+        no_higher = (each for each in shares() if each.binding.priority <= binding.priority)
+        borrowed = sorted(
+            (each for each in no_higher if is_borrowed(each) and each.can_be_evicted),
+            key=importance,
+        )
+        # Those that together clear a node come first: the latest alone may be scattered.
+        view = nodes() if borrowed else None
+        together = by_arithmetic(Board(view), borrowed) if view else None
+        for share in filter(is_borrowed, dict.fromkeys([*(together or ()), *borrowed])):
+            theirs = left[self._tenant_of(share.binding.namespace).name]
+            for name, amount in _quantities(share).items():
+                theirs[name] = theirs.get(name, _NOTHING) - amount
+            yield share
 
     @hookimpl
     def measure(self, bindings: Bindings, clusters: ClusterColumns) -> Iterator[Measure]:

@@ -58,6 +58,8 @@ class Preemption:
                     candidates.setdefault(cluster, []).append(share)
         for victims in _choices(trial, candidates, cause, deadline):
             if (decision := trial(victims)).scheduled:
+                if not victims:
+                    return Later("the evictions that are under way make room for it too")
                 return Claim(decision, victims)
         if next_ripe < math.inf:
             return Later("some that it might evict have only just been placed", next_ripe - now)
@@ -72,7 +74,7 @@ def _choices(
     for cluster, shares in candidates.items():
         view = trial.nodes(cluster) if cause is Cause.ROOM else None
         guess = by_arithmetic(Board(view), shares) if view else None
-        if guess:
+        if guess is not None:
             guesses.append(guess)
         # For one kind of pod on known nodes, arithmetic that finds no room is right.
         if not (view and guess is None and view.is_complete and len(view.components) == 1):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import attrs
 
-from karmada_sched import Cause, Claim, Decision, Later, Trial, hookimpl
+from karmada_sched import Cause, Claim, Decision, Later, Share, Trial, hookimpl
 from karmada_sched_plugins.sharing.board import Board
 
 _SHORTEST_CLAIM = 60
+_PERIODS_OF_A_LONG_WAIT = 3
 _MOST_PERIODS_BETWEEN_CLAIMS = 64
 
 
@@ -19,13 +22,13 @@ class StarvationGuard:
 
     @hookimpl
     def make_room(
-        self, cause: Cause, waited: float, has_claim: bool, trial: Trial
+        self, cause: Cause, waited: float, has_claim: bool, trial: Trial, now: float
     ) -> Claim | Later | None:
         if cause is not Cause.ROOM or has_claim:
             return None
         if waited < self.after_seconds:
             return Later("it has not waited long yet", self.after_seconds - waited)
-        # One claim on a cluster at a time. With more, little would be left to go on.
+        # One claim of a kind on a cluster at a time. With more, little would be left to go on.
         unclaimed = [name for name in trial.clusters if name not in trial.claimed]
         views = {name: view for name in unclaimed if (view := trial.nodes(name))}
         closest_first = sorted(views, key=lambda name: -Board(views[name]).closeness())
@@ -33,7 +36,10 @@ class StarvationGuard:
         if len(choices) > 1 and not trial.claimed:
             choices.append(closest_first)  # for replicas that no one cluster can hold
         seconds = max(self.after_seconds, _SHORTEST_CLAIM)
-        if decision := _once_workloads_end(trial, choices):
+        # What has run through half of a long wait may never end, so a way round it is preferred.
+        is_long = waited >= _PERIODS_OF_A_LONG_WAIT * seconds and len(choices) > 1
+        decision = _once_workloads_end(trial, choices, now - waited / 2) if is_long else None
+        if decision := decision or _once_workloads_end(trial, choices):
             return Claim(decision, seconds=seconds)
         if decision := _once_all_pods_end(trial, choices):
             # Pods that no binding has placed may never end. So it holds for ever more seldom.
@@ -45,8 +51,13 @@ class StarvationGuard:
         return Later("another binding's claim goes first") if trial.claimed else None
 
 
-def _once_workloads_end(trial: Trial, choices: list[list[str]]) -> Decision | None:
-    trials = (trial(each for name in names for each in trial.shares(name)) for names in choices)
+def _once_workloads_end(
+    trial: Trial, choices: list[list[str]], placed_since: float = -math.inf
+) -> Decision | None:
+    def ending(cluster: str) -> list[Share]:
+        return [each for each in trial.shares(cluster) if each.placed_at >= placed_since]
+
+    trials = (trial(each for name in names for each in ending(name)) for names in choices)
     return next((each for each in trials if each.scheduled), None)
 
 

@@ -124,7 +124,7 @@ def test_a_claim_whose_room_never_comes_expires():
     rig.run()
     use(rig, 7)
     rig.put(small := gpu_app("small"))
-    rig.run(290)
+    rig.run(1790)
     assert outcome(rig, small) == "Unschedulable"
     rig.run(20)
     assert (outcome(rig, small), CLAIM in annotations(rig, urgent)) == ({"a": 1}, False)
@@ -202,3 +202,49 @@ def test_a_plugin_that_names_an_impossible_victim_evicts_nobody(caplog):
     rig.patch(victims[0], spec={"preserveResourcesOnDeletion": True})
     rig.run()
     assert (evictions(rig), "default/1, which cannot be evicted" in caplog.text) == (0, True)
+
+
+def crowded(count, gpus):
+    rig = Rig(enable="*,Preemption")
+    rig.put(gpu_cluster("a", count * gpus), *(running_job(f"{n}", gpus) for n in range(count)))
+    use(rig, count * gpus)
+    return rig
+
+
+@pytest.mark.parametrize(("gpus", "victims"), [(1, 4), (4, 1)])
+def test_a_burst_of_preemptors_evicts_no_more_than_they_need_together(gpus, victims):
+    rig = crowded(12, gpus)
+    rig.put(*(gpu_job(f"urgent-{n}", 1, priority=9) for n in range(4)))
+    rig.run(20)
+    assert evictions(rig) == victims
+
+
+def test_no_more_are_evicted_while_a_victims_pods_are_slow_to_end():
+    rig = crowded(4, 4)
+    rig.put(urgent := gpu_job("urgent", 4, priority=9))
+    rig.run(1500)
+    use(rig, 12)
+    rig.run()
+    assert (evictions(rig), outcome(rig, urgent)) == (1, {"a": 0})
+
+
+LARGER = {"name": "worker", "replicas": 8, "replicaRequirements": {"resourceRequest": {GPU: "2"}}}
+
+
+@pytest.mark.parametrize(
+    ("changed", "patch"),
+    [
+        (gpu_job("1", 4), {"spec": {"schedulePriority": {"priority": 9}}}),
+        (gpu_job("urgent", 8), {"spec": {"schedulePriority": {"priority": 0}}}),
+        (gpu_job("urgent", 8), {"spec": {"components": [LARGER]}}),
+        (gpu_cluster("a", 8), {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}),
+    ],
+)
+def test_a_stored_claim_evicts_nobody_once_its_grounds_have_changed(changed, patch):
+    rig, _, urgent = full()
+    while CLAIM not in annotations(rig, urgent):
+        rig.run(0.005)
+    rig.restart()
+    rig.patch(changed, **patch)
+    rig.run(5)
+    assert not evictions(rig)

@@ -121,3 +121,33 @@ def test_a_cluster_that_flaps_gets_nothing_back():
         outage.after(10)
         outage.rig.patch(cluster("a"), spec={"taints": None})
     assert not any(isinstance(each, Rearrange) and each.what for each in outage.rig.effects)
+
+
+def test_a_move_is_not_undone_when_the_old_cluster_has_failed_meanwhile():
+    outage = Outage()
+    outage.after(610)
+    outage.rig.patch(cluster("b"), spec={"taints": DOWN})
+    outage.rig.patch(outage.app, spec={"clusters": [{"name": "a", "replicas": 2}]})
+    assert outage.after(3) == {"a": 4}
+    assert all(each.targets != () for each in outage.rig.effects if isinstance(each, Rearrange))
+
+
+def test_sets_restart_one_after_the_other():
+    rig, jobs = (
+        Rig(enable=ON),
+        [cpu_job(f"job-{n}", 2, held={"a": {"worker": 2}}) for n in range(3)],
+    )
+    for each in jobs:
+        each["metadata"]["labels"]["karmada-sched/failback"] = "true"
+    rig.put(cluster("a"), cluster("b"), *map(placed, jobs))
+    rig.run()
+    rig.patch(cluster("a"), spec={"taints": DOWN})
+    for each in jobs:
+        rig.patch(each, spec={"clusters": None})
+    rig.run()
+    rig.put(cluster("a"))
+    rig.run(700)
+    (moved,) = (each for each in jobs if "a" in shares(rig.get(each)))
+    report(rig, moved, a={"running": 2})
+    rig.run(20)
+    assert sum("a" in shares(rig.get(each)) for each in jobs) == 2

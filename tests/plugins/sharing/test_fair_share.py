@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 from karmada_sched import ConfigError, Scheduler, schedule, simulate
-from karmada_sched.testing import cluster, configuration
+from karmada_sched.testing import binding, cluster, configuration
 from tests.helpers import GPU
 from tests.karmada_sched.engine.objects import gpu_cluster, outcome
 from tests.karmada_sched.engine.rig import Rig
-from tests.karmada_sched.simulation.scenes import gpu_nodes, job
+from tests.karmada_sched.simulation.scenes import ONE, gpu_nodes, job
 
 
 def tenants(**settings):
@@ -95,3 +95,27 @@ def test_the_borrowing_limit_holds_in_whichever_chain_it_is_enabled():
 def test_bad_tenants_are_refused(args, problem):
     with pytest.raises(ConfigError, match=problem):
         Scheduler(config=configuration(args), enable="*,FairShare")
+
+
+RECLAIMING = "*,FairShare,Preemption"
+
+
+def test_nobody_is_pushed_below_its_nominal():
+    args = tenants(**{name: {"nominal": {GPU: 4}} for name in "abc"})
+    jobs = [queue("c", 7), queue("a", 5, at=3), queue("b", 4, at=1000)]
+    assert running_at(1000, jobs, args, RECLAIMING) == dict.fromkeys("abc", 4)
+
+
+def test_a_whole_node_is_taken_back_for_a_large_pod():
+    scattered = [job(f"a-{n}", 1, namespace="a", at=n) for n in range(12)]
+    args = tenants(a={"nominal": {GPU: 8}}, b={"nominal": {GPU: 4}})
+    jobs = [scattered, job("large", 4, namespace="b", at=1000)]
+    assert running_at(1000, jobs, args, RECLAIMING) == {"a": 8, "b": 1}
+
+
+def test_tenants_entitled_to_different_resources_do_not_take_turns_in_evicting():
+    config = configuration(tenants(a={"nominal": {GPU: 8}}, b={"nominal": {"cpu": 32}}))
+    sizes = {"w": (1, {GPU: 8, "cpu": 4})}
+    jobs = [binding(rules=ONE, namespace=name, components=sizes) for name in "ab"]
+    run = simulate(jobs, members={"m": gpu_nodes(8)}, config=config, enable=RECLAIMING, until=2000)
+    assert not any(each.evictions for each in run.workloads)

@@ -163,3 +163,9 @@ def test_on_one_node_the_victims_are_the_best_that_brute_force_finds(seed):
     assert tuple(victims) in enough
     assert max(held[name][1] for name in victims) == highest
     assert not any(set(some) < set(victims) for some in enough)
+
+
+def test_a_burst_evicts_one_for_each_on_several_nodes_too():
+    running = [job(f"low-{n}", 1) for n in range(12)]
+    urgent = [job(f"urgent-{n}", 1, 9, at=999) for n in range(4)]
+    assert len(evicted(run(running, urgent, members={"a": gpu_nodes(4, 4, 4)}))) == 4

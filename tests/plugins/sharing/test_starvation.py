@@ -3,9 +3,9 @@
 import pytest
 
 from karmada_sched import simulate
-from karmada_sched.testing import binding, cluster, pod
+from karmada_sched.testing import binding, cluster, node, pod
 from tests.helpers import GPU
-from tests.karmada_sched.simulation.scenes import annotated, by_name, gpu_nodes, job
+from tests.karmada_sched.simulation.scenes import ONE, annotated, by_name, gpu_nodes, job
 
 ON = "*,StarvationGuard"
 
@@ -69,3 +69,21 @@ def test_of_two_that_starve_the_older_goes_first_and_then_the_other():
     jobs = [stream(40), job("first", 8, at=10, runs=50), job("second", 8, at=20, runs=50)]
     runs = by_name(simulate(jobs, members={"a": gpu_nodes(8)}, enable=ON))
     assert (runs["first"].started, runs["second"].started) == (790, 840)
+
+
+def test_it_gives_up_a_cluster_whose_workloads_never_end():
+    only_b = ONE | {"clusterAffinity": {"clusterNames": ["b"]}}
+    small = [each | {"spec": each["spec"] | {"placement": only_b}} for each in stream(40)]
+    jobs = [job("forever", 1, 1), small, job("large", 8, at=150, runs=50)]
+    runs = by_name(simulate(jobs, members={"a": gpu_nodes(8), "b": gpu_nodes(8)}, enable=ON))
+    assert (runs["forever"].clusters, runs["large"].started) == ({"a": 0}, 2090)
+
+
+def test_a_claim_on_gpus_does_not_stand_in_the_way_of_one_on_cpus():
+    def cpu_job(name, cpu, **times):
+        return annotated(binding(name, ONE, components={"w": (1, {"cpu": cpu})}), **times)
+
+    small = [cpu_job(f"small-{n}", 50, arrives_at=n * 100, runs_for=190) for n in range(20)]
+    jobs = [job("forever", 1), job("stuck", 8, at=1), small, cpu_job("large", 100, arrives_at=10)]
+    members = {"a": [node("gpu", cpu=8, resources={GPU: 8}), node("cpu", cpu=100)]}
+    assert by_name(simulate(jobs, members=members, enable=ON, until=2000))["large"].started == 790
