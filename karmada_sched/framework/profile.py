@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import attrs
 
-from karmada_sched.errors import KarmadaSchedError
+from karmada_sched.errors import KarmadaSchedError, PluginError
 from karmada_sched.framework.calls import call_plugin
 from karmada_sched.model.binding import Binding
 from karmada_sched.model.deadline import Deadline
@@ -36,6 +36,16 @@ class Link:
     """Whether its chain runs it by default. Such a plugin waits for nothing."""
 
 
+class Monitor(Protocol):
+    """Sees each call of a plugin, and each fault, even one that is then only logged."""
+
+    def call(self, link: Link, arguments: Sequence[object]) -> object:
+        """Call ``link.function``, and give its answer."""
+
+    def failed(self, error: PluginError) -> None:
+        """A plugin has raised, or its answer has been refused."""
+
+
 @attrs.frozen(eq=False)
 class Profile:
     """The ordered chains for one scheduler name."""
@@ -47,6 +57,8 @@ class Profile:
     """Plugin names by chain name."""
     estimates_by_defaults: bool = False
     """If so, its estimates wait for nothing, and depend on nothing but their arguments."""
+    monitor: Monitor | None = None
+    """Only the test kit has one."""
 
 
 class BadAnswerError(KarmadaSchedError):
@@ -114,15 +126,21 @@ class Run:
         if "deadline" in link.argument_names:
             arguments["deadline"] = self.deadline.within(self.timeout)
         arguments["warn"], arguments["objects"] = self.warn, self.objects
+        monitor = self.profile.monitor
 
         def answer() -> _Answer | None:
-            given = link.function(*[arguments[name] for name in link.argument_names])
+            values = [arguments[name] for name in link.argument_names]
+            given = monitor.call(link, values) if monitor else link.function(*values)
             return None if given is None else check(given)
 
         started, failed = time.perf_counter(), True
         try:
             checked = call_plugin(link.plugin, link.hook, answer)
             failed = False
+        except PluginError as error:
+            if monitor:
+                monitor.failed(error)
+            raise
         finally:
             self.timings.append(
                 Timing(link.plugin, link.hook, time.perf_counter() - started, failed)

@@ -18,7 +18,7 @@ from karmada_sched.framework.checks import check_type
 from karmada_sched.framework.config import ChainConfig, Configuration, PluginRef, ProfileConfig
 from karmada_sched.framework.discovery import PluginSource, discover
 from karmada_sched.framework.gates import Gates
-from karmada_sched.framework.profile import Link, Profile, Run
+from karmada_sched.framework.profile import Link, Monitor, Profile, Run
 from karmada_sched.framework.switches import Switches
 from karmada_sched.framework.validation import HookValidator, hooks_claimed
 from karmada_sched.model.binding import DEFAULT_SCHEDULER
@@ -78,12 +78,14 @@ class Registry:
         packing: str | None = None,
         gates: Gates,
         on_unknown_switch: Warn = refuse,
+        monitor: Monitor | None = None,
     ) -> None:
         self.gates = gates
         self._config = config
         self._sources = discover(plugins)
         self._switches = Switches.read(switches, self._sources, on_unknown_switch)
         self._packing = packing
+        self._monitor = monitor
         self._validator = HookValidator()
         self._plugins: dict[tuple[str, str], _Plugin] = {}
         self._started: list[_Plugin] = []
@@ -197,7 +199,7 @@ class Registry:
                 ]
         estimating = (*NODE_LEVEL_HOOKS, "estimate_capacity")
         only_defaults = all(link.is_default for hook in estimating for link in links[hook])
-        return Profile(config.scheduler_name, links, chains, only_defaults)
+        return Profile(config.scheduler_name, links, chains, only_defaults, self._monitor)
 
     def _order(self, config: ProfileConfig, chain: str) -> dict[str, int]:
         """A chain's plugins, each with its weight or priority: enabled ones, then defaults."""

@@ -16,7 +16,7 @@ from karmada_sched.engine.events import ObjectsGiven
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.errors import ConfigError, InputError, PluginError, brief, suggest
 from karmada_sched.framework.gates import Gates
-from karmada_sched.framework.profile import Profile, Run
+from karmada_sched.framework.profile import Monitor, Profile, Run
 from karmada_sched.framework.registry import PluginInfo, Registry
 from karmada_sched.library.from_files import decide_once
 from karmada_sched.library.inputs import InputReader, Inputs
@@ -90,6 +90,8 @@ class Scheduler:
     :raises InputError: If a member cannot be read.
     """
 
+    _monitor: Monitor | None = None  # for the test kit's subclass to set
+
     def __init__(
         self,
         *,
@@ -127,6 +129,7 @@ class Scheduler:
             switches=enable,
             packing=packing,
             gates=Gates.of(feature_gates),
+            monitor=self._monitor,
         )
         self._pipeline = Pipeline(self._registry, timeout, keep_empty, results_are_kept=True)
         self._stand_ins: dict[str, Cluster] = {}
