@@ -10,7 +10,6 @@ import attrs
 import numpy as np
 
 from karmada_sched.errors import DeadlineExceededError, PluginError, describe, first_few
-from karmada_sched.framework.calls import call_plugin
 from karmada_sched.framework.checks import (
     check_count,
     check_counts,
@@ -181,6 +180,13 @@ class _Question:
                 lower=lower,
                 **self.arguments,
             )
+            if answer is None:
+                return None
+            estimates, gross, rivals = answer
+            if self.demand and self.reservations and gross.any():
+                if lower.calls > calls:
+                    gross = gross & ~lower.estimates.answered
+                self._take_off_reserved(link, self.demand, _Checked(estimates, gross, rivals))
         except PluginError as error:
             if error.hook != link.hook and not isinstance(error.__cause__, DeadlineExceededError):
                 raise  # a node-level plugin is broken, and other figures would only hide that
@@ -190,25 +196,24 @@ class _Question:
                 name: [_failure(link.plugin, error.problem)] for name in clusters.names
             }
             return self._as_required(link, failed)
-        if answer is None:
-            return None
-        estimates, gross, rivals = answer
-        if self.demand and self.reservations and gross.any():
-            if lower.calls > calls:
-                gross = gross & ~lower.estimates.answered
-            estimates.reserved = self.reservations.in_units(self.demand, clusters) * gross
-            for row, competes in rivals.items():
-                if gross[row]:
-                    reserved = self.reservations.on(clusters.names[row])
-                    estimates.reserved[row] = self._displaced(link, competes, reserved)
-            beyond_idle = np.maximum(estimates.reserved - estimates.counts, 0)
-            estimates.counts = np.maximum(estimates.counts - estimates.reserved, 0)
-            estimates.growth = np.maximum(estimates.growth - beyond_idle, 0)
         return self._as_required(link, estimates)
 
-    def _displaced(self, link: Link, competes: _Competes, reserved: Sequence[Reservation]) -> int:
-        rivals = call_plugin(link.plugin, link.hook, lambda: list(filter(competes, reserved)))
-        return min(units_displaced(self.demand, rivals), INT32_MAX) if self.demand else 0
+    def _take_off_reserved(self, link: Link, demand: Demand, answer: _Checked) -> None:
+        estimates, gross, rivals = answer
+        clusters = estimates.clusters
+        estimates.reserved = self.reservations.in_units(demand, clusters) * gross
+        if rows := [row for row in rivals if gross[row]]:
+
+            def displaced() -> list[int]:
+                found = (filter(rivals[r], self.reservations.on(clusters.names[r])) for r in rows)
+                return [min(units_displaced(demand, each), INT32_MAX) for each in found]
+
+            # `competes_with` is the plugin's code, so a fault in it counts as one in the hook.
+            as_hook = attrs.evolve(link, function=displaced, argument_names=())
+            estimates.reserved[rows] = self.run.call(as_hook, list) or 0
+        beyond_idle = np.maximum(estimates.reserved - estimates.counts, 0)
+        estimates.counts = np.maximum(estimates.counts - estimates.reserved, 0)
+        estimates.growth = np.maximum(estimates.growth - beyond_idle, 0)
 
     def _as_required(self, link: Link, estimates: Estimates) -> Estimates:
         """Where a required estimator has failed, its answer is that there is no room."""
