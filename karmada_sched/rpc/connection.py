@@ -218,7 +218,10 @@ class Connection:
         if len(own) == len(reserved) or not gross.count or gross.count - taken >= _PLENTY:
             return gross
         request = encode_capacity(cluster, attrs.evolve(demand, namespace=_NO_NAMESPACE), ())
-        on_nodes, _ = self._send(_method_for(demand), request, run.deadline)()
+        try:
+            on_nodes, _ = self._send(_method_for(demand), request, run.deadline)()
+        except EstimatorError:
+            return gross  # cautious, whereas the next estimator would know nothing of the quota
         if on_nodes <= gross.count + gross.growth:
             return gross
         count = min(on_nodes - taken, gross.count - units_displaced(demand, own))

@@ -148,3 +148,37 @@ def test_the_first_call_reaches_an_estimator_on_its_second_address(estimator, fi
                 protocol.decode_count(channel.call(protocol.REPLICAS, request, 20)[0]) for _ in "12"
             ]
     assert (counts, channel.address) == ([7, 7], second)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "on_nodes", "room", "asks_again"),
+    [
+        ("other", 50, 10, True),
+        ("other", 12, 6, True),
+        ("other", 10, 4, True),
+        ("ours", 50, 4, False),
+    ],
+)
+def test_another_namespaces_reservations_do_not_use_up_our_quota(
+    estimator, namespace, on_nodes, room, asks_again
+):
+    asked = []
+
+    def answer(question, _):
+        asked.append(question.demand.namespace)
+        return 10 if asked[-1] == "ours" else on_nodes
+
+    apps = [binding("first", replicas=6, namespace=namespace), binding("second", namespace="ours")]
+    _, second = karmada_sched.schedule(cluster("a"), apps, members={"a": estimator(answer)})
+    assert second.reports[0].estimate.count == room
+    assert (asked[-1] != "ours") == asks_again
+
+
+def test_the_first_answer_stands_if_the_question_without_the_namespace_fails(estimator):
+    def answer(question, context):
+        is_real = question.demand.namespace in ("ours", "other")
+        return 10 if is_real else context.abort(grpc.StatusCode.UNKNOWN, "no")
+
+    apps = [binding("first", replicas=6, namespace="other"), binding("second", namespace="ours")]
+    _, second = karmada_sched.schedule(cluster("a"), apps, members={"a": estimator(answer)})
+    assert second.reports[0].estimate.count == 4

@@ -8,12 +8,12 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 import karmada_sched
-from karmada_sched import FieldNeeds, hookimpl
-from karmada_sched.framework.config import Configuration
+from karmada_sched import Estimate, FieldNeeds, hookimpl
 from karmada_sched.framework.gates import Gates
 from karmada_sched.framework.registry import Registry
 from karmada_sched.framework.watchdog import Watchdog
 from karmada_sched.library.members import MemberSettings, OpenMembers
+from karmada_sched.library.sources import read_configuration
 from karmada_sched.manifests.reader import Reader
 from karmada_sched.rpc import extension, mirror
 from karmada_sched.rpc.channel import Channel, EstimatorError
@@ -31,9 +31,9 @@ CONFORMANCE = SHARED.parents[1] / "conformance"
 
 
 @contextlib.contextmanager
-def serving(members, plugins=()):
+def serving(members, plugins=(), config=None):
     registry, address = (
-        Registry(Configuration(), plugins, gates=Gates()),
+        Registry(read_configuration(config), plugins, gates=Gates()),
         f"127.0.0.1:{free_port()}",
     )
     registry.start()
@@ -191,3 +191,29 @@ def test_a_local_member_and_the_server_agree(suite):
     with serving({name: dump for _, members in cases for name, dump in members.items()}) as address:
         for given, members in cases:
             assert counts(given, dict.fromkeys(members, address)) == counts(given, members)
+
+
+class Team:
+    @hookimpl
+    def estimate_capacity(self, labels):
+        team = labels["team"]
+        return {"a": Estimate(5, competes_with=lambda each: each.labels["team"] == team)}
+
+
+def test_the_server_is_told_the_labels_of_workloads_and_of_reservations():
+    teams = enumerate(["red", "blue", "red"])
+    apps = [deployment(f"app{n}", replicas=2, labels={"team": team}) for n, team in teams]
+    with serving(three_members(), [Team]) as address:
+        decisions = karmada_sched.schedule(cluster("a"), policy(), apps, members={"a": address})
+    assert [each.reports[0].estimate.count for each in decisions] == [5, 5, 3]
+
+
+@pytest.mark.parametrize(("required", "room"), [(False, 8), (True, 0)])
+def test_a_failure_inside_the_server_reaches_the_decision(required, room):
+    config = configuration(estimator={"enabled": [{"name": "Team", "required": required}]})
+    with serving(three_members(), [Team], config) as address:
+        (decision,) = karmada_sched.schedule(
+            cluster("a"), policy(), deployment(), members={"a": address}
+        )
+    assert (decision.reports[0].estimate.count, decision.scheduled) == (room, not required)
+    assert any("Team failed: KeyError" in each for each in decision.warnings)
