@@ -9,6 +9,7 @@ from karmada_sched.testing.builders import (
     placement,
     pod,
     policy,
+    priority_class,
     resource_quota,
     volcano_job,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "placement",
     "pod",
     "policy",
+    "priority_class",
     "resource_quota",
     "volcano_job",
 ]

@@ -3,6 +3,9 @@
 Sizes are given as ``cpu=``, ``memory=`` and, for anything else, ``resources=``. Taints are
 written as for kubectl: ``key=value:NoSchedule``. Other keyword arguments go into the spec,
 except that a pod's ``limits=`` and ``ports=`` go into its container.
+
+Times are seconds, and matter only to ``simulate``: ``arrives_at=`` and ``runs_for=`` for a
+workload, and ``down_at=`` and ``down_for=`` for a Cluster.
 """
 
 import uuid
@@ -29,6 +32,14 @@ def _object(api_version: str, kind: str, name: str, namespace: str = "", **metad
 def _sizes(cpu: Amount | None, memory: Amount | None, resources: Amounts | None) -> dict[str, str]:
     given = {"cpu": cpu, "memory": memory, **(resources or {})}
     return {name: str(value) for name, value in given.items() if value is not None}
+
+
+def _times(**times: float | None) -> dict[str, str]:
+    return {
+        f"karmada-sched/{name.replace('_', '-')}": f"{seconds:f}s"
+        for name, seconds in times.items()
+        if seconds is not None
+    }
 
 
 def _taints(taints: Iterable[str]) -> list[Object]:
@@ -121,6 +132,8 @@ def cluster(
     annotations: Labels | None = None,
     taints: Iterable[str] = (),
     apis: Iterable[tuple[str, str]] = (_DEPLOYMENT, _VOLCANO_JOB),
+    down_at: float | None = None,
+    down_for: float | None = None,
     **spec: Any,
 ) -> Object:
     """A Ready Cluster with that much to spare, serving the (apiVersion, kind) pairs `apis`."""
@@ -128,6 +141,7 @@ def cluster(
         {"groupVersion": version, "resources": [{"name": f"{kind.lower()}s", "kind": kind}]}
         for version, kind in apis
     ]
+    annotations = {**(annotations or {}), **_times(down_at=down_at, down_for=down_for)}
     return _object(
         "cluster.karmada.io/v1alpha1", "Cluster", name, labels=labels, annotations=annotations
     ) | {
@@ -151,6 +165,8 @@ def deployment(
     resources: Amounts | None = None,
     namespace: str = "default",
     labels: Labels | None = None,
+    arrives_at: float | None = None,
+    runs_for: float | None = None,
     **pod_spec: Any,
 ) -> Object:
     """A Deployment. It and its pods have `labels`, and ``app=<name>``."""
@@ -159,7 +175,8 @@ def deployment(
         "metadata": {"labels": labels},
         "spec": _pod_spec(_sizes(cpu, memory, resources), pod_spec),
     }
-    return _object(*_DEPLOYMENT, name, namespace, labels=dict(labels)) | {
+    times = _times(arrives_at=arrives_at, runs_for=runs_for)
+    return _object(*_DEPLOYMENT, name, namespace, labels=dict(labels), annotations=times) | {
         "spec": {
             "replicas": replicas,
             "selector": {"matchLabels": {"app": name}},
@@ -173,6 +190,9 @@ def volcano_job(
     *,
     name: str = "job",
     namespace: str = "default",
+    labels: Labels | None = None,
+    arrives_at: float | None = None,
+    runs_for: float | None = None,
     **pod_spec: Any,
 ) -> Object:
     """A workload with components: for each task name, its replicas and each pod's requests."""
@@ -187,7 +207,9 @@ def volcano_job(
         }
         for task, (replicas, requests) in tasks.items()
     ]
-    return _object(*_VOLCANO_JOB, name, namespace) | {"spec": {"tasks": built}}
+    times = _times(arrives_at=arrives_at, runs_for=runs_for)
+    job = _object(*_VOLCANO_JOB, name, namespace, labels=labels, annotations=times)
+    return job | {"spec": {"tasks": built}}
 
 
 def placement(
@@ -229,15 +251,27 @@ def placement(
     return without_empty(replicaScheduling=scheduling, spreadConstraints=constraints) | fields
 
 
+def priority_class(name: str, value: int) -> Object:
+    """A PriorityClass, for a `policy` to name."""
+    return _object("scheduling.k8s.io/v1", "PriorityClass", name) | {"value": value}
+
+
 def policy(
     rules: Object | None = None,
     *,
     name: str = "policy",
     namespace: str = "default",
     selects: Sequence[tuple[str, str]] = (_DEPLOYMENT, _VOLCANO_JOB),
+    priority_class: str = "",
     **spec: Any,
 ) -> Object:
-    """A PropagationPolicy with the placement `rules`; with no namespace, a cluster-wide one."""
+    """A PropagationPolicy with the placement `rules`; with no namespace, a cluster-wide one.
+
+    The workloads that it selects get the priority of the PriorityClass named `priority_class`.
+    """
+    if priority_class:
+        source = {"priorityClassSource": "KubePriorityClass", "priorityClassName": priority_class}
+        spec.setdefault("schedulePriority", source)
     kind = "PropagationPolicy" if namespace else "ClusterPropagationPolicy"
     selectors = [{"apiVersion": version, "kind": selected} for version, selected in selects]
     return _object("policy.karmada.io/v1alpha1", kind, name, namespace) | {
@@ -260,6 +294,9 @@ def binding(
     components: Mapping[str, tuple[int, Amounts]] | None = None,
     held: Mapping[str, int | Mapping[str, int]] | None = None,
     namespace: str = "default",
+    priority: int | None = None,
+    arrives_at: float | None = None,
+    runs_for: float | None = None,
     **spec: Any,
 ) -> Object:
     """A ResourceBinding with the placement `rules`; with no namespace, a cluster-wide one.
@@ -293,7 +330,12 @@ def binding(
     ]
     labels = {f"{'' if namespace else 'cluster'}propagationpolicy.karmada.io/permanent-id": "test"}
     binding_kind = "ResourceBinding" if namespace else "ClusterResourceBinding"
-    return _object("work.karmada.io/v1alpha2", binding_kind, name, namespace, labels=labels) | {
+    if priority is not None:
+        spec.setdefault("schedulePriority", {"priority": priority})
+    times = _times(arrives_at=arrives_at, runs_for=runs_for)
+    return _object(
+        "work.karmada.io/v1alpha2", binding_kind, name, namespace, labels=labels, annotations=times
+    ) | {
         "spec": {
             "resource": without_empty(
                 apiVersion=api_version, kind=kind, namespace=namespace, name=name

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterator
 from typing import Any, Self
 
-from karmada_sched.framework.profile import Timing
+from karmada_sched.library.scheduler import Scheduler
 from karmada_sched.library.sources import Source, flatten
 from karmada_sched.manifests.reader import Reader
 from karmada_sched.model.fields import Json
 from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.estimates import ClusterEstimate
+from karmada_sched.simulation.results import Simulation
 from karmada_sched.testing.builders import policy
-from karmada_sched.testing.watching import WatchedScheduler
+from karmada_sched.testing.watching import Faults, WatchedScheduler
 
 _POLICIES = ("PropagationPolicy", "ClusterPropagationPolicy")
 
@@ -57,38 +59,40 @@ class Fleet:
         """How much of one workload fits, by cluster name."""
         with self._scheduler() as scheduler:
             found = scheduler.estimate(self._objects, workload)
-        last = {each.cluster: each for each in found if each.workload == found[-1].workload}
-        for each in last.values():
-            _fail_on_faults(each.timings, self.warnings, scheduler)
-        return last
+        return {each.cluster: each for each in found if each.workload == found[-1].workload}
 
     def schedule(self, *workloads: Source) -> list[Decision]:
         """Place workloads in turn. Unless there is a policy, they are divided by free room."""
+        with self._scheduler() as scheduler:
+            decisions = scheduler.schedule(self._with_a_policy(workloads))
+        for decision in decisions:
+            self.warnings += decision.warnings
+        return decisions
+
+    def simulate(self, *workloads: Source, until: float | None = None) -> Simulation:
+        """Play workloads on a virtual clock, with a policy as for `schedule`.
+
+        Only this reaches the hooks that make room and review placements.
+        """
+        with self._scheduler() as scheduler:
+            return scheduler.simulate(self._with_a_policy(workloads), until=until)
+
+    def _with_a_policy(self, workloads: Source) -> list[Json]:
         objects = [*self._objects, *read_objects(workloads)]
         if not any(each["kind"] in _POLICIES for each in objects):
             objects.append(policy(namespace=""))
-        with self._scheduler() as scheduler:
-            decisions = scheduler.schedule(objects)
-        for decision in decisions:
-            self.warnings += decision.warnings
-            _fail_on_faults(decision.timings, [decision.message, *decision.warnings], scheduler)
-        return decisions
+        return objects
 
-    def _scheduler(self) -> WatchedScheduler:
-        self.warnings = []
-        return WatchedScheduler(
+    @contextlib.contextmanager
+    def _scheduler(self) -> Iterator[Scheduler]:
+        self.warnings, faults = [], Faults()
+        with WatchedScheduler(
+            faults,
             members=self._members,
             plugins=self._plugins,
             on_warning=self.warnings.append,
             **self._options,
-        )
-
-
-def _fail_on_faults(
-    timings: Iterable[Timing], messages: Iterable[str], scheduler: WatchedScheduler
-) -> None:
-    for timing in timings:
-        if timing.failed:
-            said = "; ".join(each for each in messages if timing.plugin in each)
-            failure = f"plugin {timing.plugin} failed in {timing.hook}: {said}"
-            raise AssertionError(failure) from scheduler.first_error
+        ) as scheduler:
+            yield scheduler
+        if faults.first:
+            raise AssertionError(str(faults.first)) from faults.first.__cause__

@@ -61,3 +61,25 @@ def workloads() -> dict[str, list[Object]]:
         "a binding on a cluster that is gone": [b.binding(held={"check-gone": 1})],
         "an object without pods": [b.policy(selects=[("v1", "ConfigMap")]), config_map],
     }
+
+
+def waves() -> list[list[Object]]:
+    """Bindings of several teams that fill one cluster, and then higher ones that lack room."""
+    divided = b.placement(clusterAffinity={"clusterNames": ["check-summary"]})
+    one_cluster = b.placement("aggregated", spread={"cluster": (1, 1)})
+    found = [
+        [
+            b.binding("low", divided, replicas=4, cpu=20, namespace="check-a"),
+            b.binding("set", one_cluster, components={"worker": (2, {"cpu": 1})}),
+            b.binding("scoped", namespace=""),
+        ],
+        [
+            b.binding("high", divided, replicas=3, cpu=30, namespace="check-b", priority=10),
+            b.binding("too-large", cpu=10**6, namespace="check-a", priority=10),
+        ],
+    ]
+    # Without a namespace here, the scheduler logs a hint about Karmada's feature gates.
+    for spec in (each["spec"] for wave in found for each in wave):
+        for part in spec.get("components", [spec]):
+            part["replicaRequirements"]["namespace"] = spec["resource"].get("namespace", "")
+    return found

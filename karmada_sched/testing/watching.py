@@ -1,16 +1,16 @@
-"""A scheduler that notes how plugins behave."""
+"""Monitors that note how plugins behave, and a scheduler that has one."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
-from typing import Any, cast
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
-import attrs
-
-from karmada_sched.framework.profile import Link, Run
+from karmada_sched.errors import InputError, PluginError, describe
+from karmada_sched.framework.profile import Link, Monitor, Run
 from karmada_sched.library.scheduler import Scheduler
 from karmada_sched.member.node_columns import NodeColumns
+from karmada_sched.model.answers import Estimate, EstimateColumn
 from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.fields import Fields
@@ -27,53 +27,79 @@ def _state(value: object) -> str:
     return repr(value.raw if isinstance(value, Fields) else value)
 
 
+def _ask_why(answer: object) -> None:
+    """Reasons are put into words only on demand, so a broken one would go unnoticed."""
+    if isinstance(answer, EstimateColumn) and answer.why:
+        for row in range(len(answer.counts)):
+            if answer.answered is None or answer.answered[row]:
+                answer.why(row)
+    for each in answer.values() if isinstance(answer, Mapping) else ():
+        if isinstance(each, Estimate) and callable(each.why):
+            each.why()
+
+
+class Faults:
+    """Keeps the first fault of any plugin, which the scheduler may only log or pass over."""
+
+    def __init__(self) -> None:
+        self.first: PluginError | None = None
+
+    def call(self, link: Link, arguments: Sequence[object]) -> object:
+        return link.function(*arguments)
+
+    def failed(self, error: PluginError) -> None:
+        is_bad_input = error.hook == "interpret_workload" and isinstance(
+            error.__cause__, InputError
+        )
+        if not is_bad_input:
+            self._note(error)
+
+    def _note(self, error: PluginError) -> None:
+        self.first = self.first or error
+
+
+class Inspector(Faults):
+    """Tells `on_problem` of each fault, and when a plugin in `watched` is late or meddles."""
+
+    def __init__(
+        self, watched: Collection[str], timeout: float, on_problem: Callable[[str], None]
+    ) -> None:
+        super().__init__()
+        self._watched, self._timeout, self._on_problem = watched, timeout, on_problem
+        self.called: set[tuple[str, str]] = set()
+        """Plugins and their hooks."""
+
+    def call(self, link: Link, arguments: Sequence[object]) -> object:
+        if link.plugin not in self._watched:
+            return link.function(*arguments)
+        self.called.add((link.plugin, link.hook))
+        before, started = list(map(_state, arguments)), time.monotonic()
+        answer = link.function(*arguments)
+        if time.monotonic() - started > self._timeout:
+            self._on_problem(f"{link.plugin} outlasted its deadline in {link.hook}")
+        for name, value, state in zip(link.argument_names, arguments, before, strict=True):
+            if name != "warn" and _state(value) != state:
+                self._on_problem(f"{link.plugin} changed its argument {name} in {link.hook}")
+        try:
+            _ask_why(answer)
+        except Exception as error:
+            self._on_problem(
+                f"asked for its reason, {link.plugin} could not say: {describe(error)}"
+            )
+        return answer
+
+    def _note(self, error: PluginError) -> None:
+        super()._note(error)
+        self._on_problem(str(error))
+
+
 class WatchedScheduler(Scheduler):
-    """Keeps what the pipeline reduces to a message, or does not look at."""
+    """All its calls of plugins go through `monitor`."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, monitor: Monitor, **options: Any) -> None:
+        self._monitor = monitor
         super().__init__(**options)
-        self.first_error: Exception | None = None
-        """The first exception out of any plugin, for its traceback."""
-        self.uncalled: set[tuple[str, str]] = set()
-        """The watched plugins' hooks that nothing has called yet."""
-        self._wrap(self._keeping_errors)
-
-    def watch(self, watched: Collection[str], on_problem: Callable[[str], None]) -> None:
-        """Call `on_problem` when one of the plugins `watched` is late or changes an argument."""
-        self._wrap(lambda k: self._spy(k, on_problem) if k.plugin in watched else k.function)
 
     def new_run(self) -> Run:
-        """For calling the hooks that only servers use."""
+        """For calling hooks directly."""
         return Run(self._registry.default_profile, self._pipeline.timeout)
-
-    def _wrap(self, wrapper: Callable[[Link], Callable[..., object]]) -> None:
-        for profile in self._registry.profiles.values():
-            for links in profile.links.values():
-                wrapped = [attrs.evolve(link, function=wrapper(link)) for link in links]
-                cast("list[Link]", links)[:] = wrapped
-
-    def _keeping_errors(self, link: Link) -> Callable[..., object]:
-        def call(*arguments: Any) -> object:
-            try:
-                return link.function(*arguments)
-            except Exception as error:
-                self.first_error = self.first_error or error
-                raise
-
-        return call
-
-    def _spy(self, link: Link, on_problem: Callable[[str], None]) -> Callable[..., object]:
-        self.uncalled.add((link.plugin, link.hook))
-
-        def call(*arguments: Any) -> object:
-            self.uncalled.discard((link.plugin, link.hook))
-            before, started = list(map(_state, arguments)), time.monotonic()
-            answer = link.function(*arguments)
-            if time.monotonic() - started > self._pipeline.timeout:
-                on_problem(f"{link.plugin} outlasted its deadline in {link.hook}")
-            for name, value, state in zip(link.argument_names, arguments, before, strict=True):
-                if name != "warn" and _state(value) != state:
-                    on_problem(f"{link.plugin} changed its argument {name} in {link.hook}")
-            return answer
-
-        return call

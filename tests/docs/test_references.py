@@ -1,6 +1,7 @@
 """The reference pages, against the code that they describe."""
 
 import importlib.metadata
+import inspect
 import re
 
 import attrs
@@ -8,6 +9,7 @@ import pytest
 
 import karmada_sched
 from karmada_sched.framework.chains import CHAINS
+from karmada_sched.testing import check_plugin
 from tests.docs.hook_reference import HOOKS, PAGE, expected_page
 
 ROOT = PAGE.parents[1]
@@ -22,10 +24,24 @@ def test_the_hook_reference_is_current():
     assert PAGE.read_text() == expected_page(), "run: python -m tests.docs.hook_reference"
 
 
+@pytest.fixture(scope="module")
+def arguments_given():
+    """What each hook was called with, in a check of a plugin that asks for every argument."""
+    given, methods = {}, {}
+    for hook, spec in HOOKS.items():
+        names = ", ".join(inspect.signature(spec).parameters)
+        method = eval(
+            f"lambda self, {names}: note({hook!r}, locals())", {"note": given.__setitem__}
+        )
+        methods[hook] = karmada_sched.hookimpl(method)
+    check_plugin(type("Probe", (), methods))
+    return given
+
+
 @pytest.mark.parametrize("hook", HOOKS)
-def test_each_hook_has_a_test(hook):
-    tests = (ROOT / "tests").rglob("test_*.py")
-    assert any(hook in path.read_text() for path in tests)
+def test_each_hook_runs_with_the_arguments_that_it_promises(hook, arguments_given):
+    assert hook in arguments_given, "no case of check_plugin reaches it"
+    assert set(arguments_given[hook]) == {"self", *inspect.signature(HOOKS[hook]).parameters}
 
 
 def test_the_values_have_the_members_that_are_listed():
@@ -33,7 +49,8 @@ def test_the_values_have_the_members_that_are_listed():
     assert listed
     for value, members in listed:
         owner = getattr(karmada_sched, value.split("`")[1])
-        assert set(re.findall(r"`(\w+)`", members)) <= set(dir(owner)), value
+        known = {*dir(owner), *inspect.get_annotations(owner)}
+        assert set(re.findall(r"`(\w+)`", members)) <= known, value
 
 
 def test_the_chains_and_their_defaults_are_listed():

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from karmada_sched import Estimate, NodeLimits, Rejection, hookimpl
+from karmada_sched import Estimate, Move, NodeLimits, Rejection, hookimpl
 from karmada_sched.testing import check_plugin, cluster, deployment
 
 BUILT_IN = importlib.metadata.distribution("karmada-sched").entry_points.select(
@@ -54,12 +54,30 @@ def test_built_in_plugins_keep_their_contracts(entry):
         ({"count_finished_pods": lambda: -1}, "negative count"),
         ({"count_stuck_replicas": lambda: 4}, "expected counts by cluster name"),
         ({"declare_fields": lambda templates: None if templates else 1}, "expected FieldNeeds"),
+        ({"hold_binding": lambda: "wait"}, "expected Later"),
         ({"close_plugin": lambda: 1 / 0}, "failed in close_plugin"),
     ],
 )
 def test_a_broken_contract_is_named(hooks, problem):
     with pytest.raises(AssertionError, match=problem):
         check_plugin(plugin_with(cap_member=lambda: None, **hooks))
+
+
+def test_faults_that_a_running_scheduler_only_logs_are_named():
+    hooks = {
+        "rank_binding": lambda: "first",
+        "name_queue": lambda: 1,
+        "choose_queue": lambda: "mars",
+        "make_room": lambda: True,
+        "offer_victims": lambda: [1],
+        "review_placement": lambda: Move({"mars": 1}),
+        "review_stuck_pods": lambda: 1,
+        "observe_decision": lambda: 1 / 0,
+        "measure": lambda: [1],
+    }
+    with pytest.raises(AssertionError) as failure:
+        check_plugin(plugin_with(**hooks))
+    assert [hook for hook in hooks if f"Suspect failed in {hook}" not in str(failure.value)] == []
 
 
 def test_a_plugin_that_is_in_no_chain_is_not_taken_as_checked():

@@ -5,7 +5,16 @@ import sys
 import pytest
 
 from karmada_sched import ConfigError, hookimpl
-from karmada_sched.testing import binding, cluster, deployment, node, placement, policy
+from karmada_sched.testing import (
+    binding,
+    cluster,
+    deployment,
+    node,
+    placement,
+    policy,
+    priority_class,
+    volcano_job,
+)
 from karmada_sched_plugins.division import DynamicWeight
 
 
@@ -28,7 +37,7 @@ def test_it_divides_by_room_unless_there_is_a_policy(fleet):
     assert fleet.schedule(deployment(replicas=4))[0].clusters == {"a": 4, "b": 4}
 
 
-@pytest.mark.parametrize("question", ["estimate", "schedule"])
+@pytest.mark.parametrize("question", ["estimate", "schedule", "simulate"])
 def test_an_estimator_that_raises_fails_the_test(fleet, question):
     fleet.use(Broken).add(cluster("a"))
     with pytest.raises(
@@ -36,6 +45,29 @@ def test_an_estimator_that_raises_fails_the_test(fleet, question):
     ) as failure:
         getattr(fleet, question)(deployment())
     assert isinstance(failure.value.__cause__, LookupError)
+
+
+def test_a_fault_that_the_scheduler_only_logs_fails_the_test(fleet):
+    class Nosy:
+        @hookimpl
+        def observe_decision(self):
+            raise LookupError("oops")
+
+    with pytest.raises(AssertionError, match="Nosy failed in observe_decision"):
+        fleet.use(Nosy).add(cluster("a")).simulate(deployment())
+
+
+def test_workloads_have_times_and_priorities_and_clusters_have_outages(fleet):
+    fleet.add(cluster("a", cpu=1, down_at=100, down_for=50), priority_class("urgent", 9))
+    fleet.add(policy(placement(spread={"cluster": (1, 1)}), priority_class="urgent"))
+    simulation = fleet.simulate(
+        deployment("first", runs_for=10),
+        binding("low", priority=1, arrives_at=1, runs_for=10),
+        volcano_job({"worker": (1, {"cpu": 1})}, name="high", arrives_at=2, runs_for=10),
+        deployment("late", arrives_at=110),
+    )
+    runs = sorted((each.arrived, each.priority, each.started) for each in simulation.workloads)
+    assert runs == [(0, 9, 0), (1, 1, 20), (2, 9, 10), (110, 9, 150)]
 
 
 def test_clusters_from_a_file_get_the_default_policy_too(fleet, tmp_path):
