@@ -1,4 +1,5 @@
 import json
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -6,6 +7,8 @@ import tomllib
 import pytest
 
 from karmada_sched.cli.main import main
+from karmada_sched.testing import check_plugin
+from tests.docs.hook_reference import HOOKS
 
 
 def run(*arguments):
@@ -39,7 +42,14 @@ def test_the_package_passes_its_tests(tmp_path):
     run("plugins", "new", "Spot", "--directory", tmp_path)
     folder = tmp_path / "karmada-sched-spot"
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=folder, capture_output=True)
-    assert b"2 passed" in done.stdout, done.stdout
+    assert b"3 passed" in done.stdout, done.stdout
+
+
+def test_the_package_has_a_working_stub_of_each_hook(tmp_path):
+    run("plugins", "new", "Spot", "--directory", tmp_path)
+    stubs = runpy.run_path(tmp_path / "karmada-sched-spot" / "every_hook.py")["EveryHook"]
+    assert {name for name in vars(stubs) if not name.startswith("_")} == set(HOOKS)
+    assert check_plugin(stubs) is None
 
 
 @pytest.mark.parametrize(
