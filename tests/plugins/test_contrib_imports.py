@@ -1,4 +1,4 @@
-"""import-linter sees only packages of this distribution, so contrib's modules are checked here."""
+"""import-linter sees only packages of this distribution, so contrib's plugins are checked here."""
 
 import ast
 from pathlib import Path
@@ -7,11 +7,12 @@ import pytest
 
 import karmada_sched
 
-MODULES = sorted(Path(__file__).parents[2].glob("contrib/plugins/*/*.py"))
+CONTRIB = Path(__file__).parents[2] / "contrib" / "plugins"
+MODULES = sorted([*CONTRIB.glob("*/*.py"), *CONTRIB.glob("*/karmada_sched_*/**/*.py")])
 PUBLIC = {f"karmada_sched.{name}" for name in karmada_sched.__all__}
 
 
-@pytest.mark.parametrize("path", MODULES, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("path", MODULES, ids=lambda path: str(path.relative_to(CONTRIB)))
 def test_a_contrib_plugin_imports_only_the_public_api(path):
     imported = {
         f"{statement.module}.{alias.name}" if isinstance(statement, ast.ImportFrom) else alias.name
@@ -19,4 +20,6 @@ def test_a_contrib_plugin_imports_only_the_public_api(path):
         if isinstance(statement, ast.Import | ast.ImportFrom)
         for alias in statement.names
     }
-    assert {name for name in imported if name.startswith("karmada_sched")} <= PUBLIC
+    own = Path(path.relative_to(CONTRIB).parts[1]).stem
+    foreign = {name for name in imported if name.partition(".")[0] != own}
+    assert {name for name in foreign if name.startswith("karmada_sched")} <= PUBLIC
