@@ -47,3 +47,14 @@ def test_the_cheapest_cluster_that_has_room_is_chosen(fleet):
     fleet.add(cluster("small", cpu=2, labels={"price": "1"}))
     decisions = fleet.schedule(deployment("big", replicas=5), deployment("little", replicas=2))
     assert [each.clusters for each in decisions] == [{"b": 5}, {"small": 2}]
+
+
+@pytest.mark.parametrize(("follows", "chosen"), [(False, "dear"), (True, "free")])
+def test_scores_steer_replicas_if_the_division_follows_them(fleet, follows, chosen):
+    args = {"Cost": {"label": "price"}, "Aggregated": {"followScores": follows}}
+    fleet.use(config=configuration(args, score={"enabled": [{"name": "Cost"}]}))
+    fleet.add(cluster("free", cpu=60, labels={"price": "0"}), policy(placement("aggregated")))
+    fleet.add(cluster("dear", cpu=200, labels={"price": "1"}))
+    (decision,) = fleet.schedule(deployment(replicas=50))
+    assert {each.name: each.scores["Cost"] for each in decision.reports} == {"free": 100, "dear": 0}
+    assert decision.clusters == {chosen: 50}
