@@ -75,6 +75,8 @@ class Intake:
                 progress.failures, progress.reported = 0, ""  # its figures are news
                 if not new.is_current or progress.wait or progress.stage is Stage.AWAITS_TEMPLATE:
                     self.enqueue(progress, Occasion.CHANGE, "BindingUpdate", now)
+            elif old.move and not new.move:  # its changes meanwhile were passed over
+                self.enqueue(progress, Occasion.CHANGE, "BindingUpdate", now)
             elif _cause(progress) is Cause.PLUGIN and _marks(new) != _marks(old):
                 self._queue.wake(progress, Wake.ELIGIBILITY)  # somebody may have approved it
         for key, is_resized in changes.sized.items():

@@ -55,7 +55,7 @@ def test_the_values_have_the_members_that_are_listed():
 
 def test_the_chains_and_their_defaults_are_listed():
     table = [row for row in rows("configuration.md") if row[0].strip("`") in CHAINS]
-    listed = {row[0].strip("`"): tuple(row[2].split(", ")) for row in table}
+    listed = {row[0].strip("`"): tuple(filter(None, row[2].split(", "))) for row in table}
     assert listed == {name: chain.defaults for name, chain in CHAINS.items()}
 
 
