@@ -115,7 +115,8 @@ class Trace:
         self, objects: list[Object], until: float | None = None, **options: Any
     ) -> tuple[Simulation, float]:
         started = time.perf_counter()
-        with Scheduler(members=self.members, **options) as scheduler:
+        # A plugin that ran out of time on a busy machine would change the result.
+        with Scheduler(members=self.members, timeout=600, **options) as scheduler:
             return scheduler.simulate(objects, until=until), time.perf_counter() - started
 
     def speed(self) -> None:
