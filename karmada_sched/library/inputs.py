@@ -10,7 +10,7 @@ import attrs
 from karmada_sched.errors import InputError, PluginError
 from karmada_sched.library.sources import Source, flatten
 from karmada_sched.live.members import MemberDirectory
-from karmada_sched.manifests.claims import PolicyChanges
+from karmada_sched.manifests.claims import PolicyChanges, warn_of_unused
 from karmada_sched.manifests.detector import Detector, Subject, interpret
 from karmada_sched.manifests.inventory import Inventory, is_binding
 from karmada_sched.manifests.policies import Policy
@@ -58,8 +58,12 @@ class InputReader:
             live = self._control_plane(with_bindings=True)
             inventory.fall_back_on(live)
             inventory.add_bindings_of(live)
-        inputs = self._detect(inventory, need_policy=True, may_be_empty=bool(self.kubeconfig))
-        return attrs.evolve(inputs, subjects=self._completed(inputs, changed))
+        inputs = self._detect(
+            inventory, need_policy=True, may_be_empty=bool(self.kubeconfig), keeps_rules=True
+        )
+        subjects = self._completed(inputs, changed)
+        warn_of_unused(changed, (each.binding for each in subjects))
+        return attrs.evolve(inputs, subjects=subjects)
 
     def _control_plane(
         self, *, clusters_only: bool = False, with_bindings: bool = False
@@ -77,7 +81,12 @@ class InputReader:
         return Inventory.of(manifests)
 
     def _detect(
-        self, inventory: Inventory, *, need_policy: bool, may_be_empty: bool = False
+        self,
+        inventory: Inventory,
+        *,
+        need_policy: bool,
+        may_be_empty: bool = False,
+        keeps_rules: bool = False,
     ) -> Inputs:
         clusters, registry = self._clusters(inventory), self.pipeline.registry
         if not inventory.subjects and not may_be_empty:
@@ -87,7 +96,7 @@ class InputReader:
             store.add(manifest)
         run_for = partial(self.pipeline.run_for, objects=store.snapshot())
         preemption = "PropagationPolicyPreemption" in registry.gates
-        detector = Detector(inventory, run_for, preemption, store.kinds)
+        detector = Detector(inventory, run_for, preemption, store.kinds, keeps_rules=keeps_rules)
         subjects = detector.subjects(need_policy=need_policy)
         return Inputs(clusters, subjects, inventory, store.snapshot())
 

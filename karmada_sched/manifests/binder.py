@@ -62,6 +62,12 @@ def build_binding(
     return Manifest(built | without_empty(status=existing.get("status")), manifest.source)
 
 
+def with_rules_of(binding: Manifest, existing: Manifest) -> Manifest:
+    """A binding that was built without a policy, under the rules of the `existing` one."""
+    rules = {key: value for key, value in existing.child("spec").raw.items() if key in _FROM_POLICY}
+    return Manifest({**binding.raw, "spec": {**binding.raw["spec"], **rules}}, existing.source)
+
+
 def with_policy(
     binding: Manifest,
     policy: Policy,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from karmada_sched.manifests.binder import with_policy
 from karmada_sched.manifests.policies import Policy, PolicyIndex, claiming_policy
@@ -54,6 +54,25 @@ class PolicyChanges:
             if key in annotations:
                 return self._by_name.get((key.removesuffix("/name"), namespace, annotations[key]))
         return None
+
+
+def warn_of_unused(policies: Collection[Policy], bindings: Iterable[Binding]) -> None:
+    """A policy that claims none of the bindings would otherwise look like a harmless change."""
+    claims, kinds = set(), set()
+    for binding in bindings:
+        annotations = Manifest(binding.manifest).child("metadata").text_map("annotations")
+        for key, namespace in zip(_CLAIMS, (binding.namespace, ""), strict=True):
+            claims.add((key.removesuffix("/name"), namespace, annotations.get(key)))
+            kinds.add((binding.resource.kind, namespace))
+    unused = [each for each in policies if (each.prefix, each.namespace, each.name) not in claims]
+    none_applies = len(unused) == len(policies)
+    for policy in unused:
+        # Standing policies for other kinds or namespaces come along with many inputs.
+        wanted = (each.wanted for each in policy.selectors)
+        if any((each.kind, "" if none_applies else each.namespace) in kinds for each in wanted):
+            policy.manifest.warn(
+                "", "applies to no binding, so it changes nothing; give its workloads too"
+            )
 
 
 def _is_meant_for(policy: Policy, manifest: Manifest, binding: Binding) -> bool:

@@ -10,7 +10,7 @@ import attrs
 from karmada_sched.errors import InputError, PluginError
 from karmada_sched.framework.checks import check_type
 from karmada_sched.framework.profile import Run
-from karmada_sched.manifests.binder import binding_name, build_binding
+from karmada_sched.manifests.binder import binding_name, build_binding, with_rules_of
 from karmada_sched.manifests.inventory import Inventory, is_binding
 from karmada_sched.manifests.policies import Policy, PolicyIndex, claiming_policy
 from karmada_sched.manifests.spelling import meant_as
@@ -48,6 +48,8 @@ class Detector:
     preemption: bool = True
     read_by_plugins: Collection[GroupKind] = ()
     """Kinds that workloads refer to, such as runtimes. Their pod templates run nothing."""
+    keeps_rules: bool = False
+    """Whether a resource that no policy selects goes on under the rules of its binding."""
     _policies: PolicyIndex = attrs.field(init=False)
 
     @_policies.default
@@ -97,9 +99,10 @@ class Detector:
             annotations,
             preemption=self.preemption,
         )
+        kept = existing if self.keeps_rules and not policy else None
         if need_policy and not policy:
             self._warn_of_near_miss(resource, manifest)
-        run = self.run_for(_scheduler_name(policy))
+        run = self.run_for(_scheduler_name(policy.manifest if policy else kept))
         reads: set[Read] = set()
         run.objects, fault = noting_reads(run.objects, reads), None
         try:
@@ -113,7 +116,7 @@ class Detector:
                 resource, manifest, workload, _objects_read(run.objects, reads)
             )
         )
-        if need_policy and (problem := _why_not_propagated(resource, policy)):
+        if need_policy and not kept and (problem := _why_not_propagated(resource, policy)):
             # Objects without pods come along with most inputs, and matter only if they are all.
             has_pods = fault or not_sized or workload != Workload()
             if policy or has_pods or len(self.inventory.subjects) == 1:
@@ -121,6 +124,8 @@ class Detector:
             return None
         old = existing.raw if existing else EMPTY
         built = build_binding(manifest, resource, workload, policy, old, self.inventory.priorities)
+        if kept:
+            built = with_rules_of(built, kept)
         stored = Binding.read(existing) if existing else None
         binding = attrs.evolve(Binding.read(built, workload), labels=manifest.labels)
         if not existing and not resource.uid:  # a stored one would have a uid, at random
@@ -187,11 +192,10 @@ def _objects_read(
             yield ObjectReference(each.api_version, each.kind, each.name, namespace), each.labels
 
 
-def _scheduler_name(policy: Policy | None) -> str:
+def _scheduler_name(rules: Manifest | None) -> str:
+    """That of a policy or a binding."""
     return (
-        policy.manifest.child("spec").text("schedulerName", DEFAULT_SCHEDULER)
-        if policy
-        else DEFAULT_SCHEDULER
+        rules.child("spec").text("schedulerName", DEFAULT_SCHEDULER) if rules else DEFAULT_SCHEDULER
     )
 
 
