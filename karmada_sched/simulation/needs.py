@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
+from typing import cast
 
 import attrs
 
@@ -23,6 +25,7 @@ from karmada_sched.pipeline.decision import Decision, obstacle_of
 from karmada_sched.pipeline.obstacle import Cause
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.pipeline.world import World
+from karmada_sched.simulation.hosts import NodeHost
 from karmada_sched.simulation.playback import Playback
 
 _MOST_NODES = 5000
@@ -44,9 +47,19 @@ class Need:
 
 
 Remedy = tuple[tuple[Need, ...], str]
-"""The needs, fewest nodes first; and where there is none, why nodes cannot help."""
-_LetsIn = Callable[[MemberTable, Sequence[Node]], bool]
-"""Takes a member's table that has been given new nodes, and those nodes."""
+"""The needs, fewest nodes first. Where there is none: what to add together, or why not to."""
+
+
+@attrs.frozen
+class _Grown:
+    """A member's table that has been given new nodes, and those nodes."""
+
+    table: MemberTable
+    added: Sequence[Node]
+
+
+_LetsIn = Callable[[Mapping[str, _Grown]], bool]
+"""Takes the clusters that have grown."""
 
 
 class NeedFinder:
@@ -72,72 +85,142 @@ class NeedFinder:
             eligible = dict.fromkeys(name for each in obstacle.shortages for name in each.clusters)
             pods = demand.pods * max(as_sized(binding).replicas, 1)
             self._is_over_quota = False
-            needs = [
-                self._fewest(name, demand, pods, partial(self._is_placed, binding, world, name))
-                for name in eligible
-            ]
-            self._known[key] = self._remedy(needs, eligible)
+            lets_in = partial(self._is_placed, binding, world)
+            needs = filter(None, (self._fewest(name, demand, pods, lets_in) for name in eligible))
+            if found := sorted(needs, key=lambda each: (each.nodes, each.cluster)):
+                self._known[key] = tuple(found), ""
+            elif together := self._fewest_together(eligible, demand, pods, lets_in):
+                self._known[key] = (), _add_all(together)
+            else:
+                self._known[key] = (), self._why_none(eligible, demand, pods)
         return self._known[key]
 
     def for_stranded(self, key: str) -> Remedy:
-        """For one that is placed where some of its pods find no node."""
-        needs, pending = [], self._playback.fleet.pending(key)
+        """For one that is placed where some of its pods find no node, on any of its clusters."""
+        needs: list[Need] = []
+        unhelped: dict[str, Demand] = {}
         self._is_over_quota = False
-        for name in pending:
+        for name in self._playback.fleet.pending(key):
             missing = self._playback.fleet.tenancies[key][name].missing
-            needs.append(self._fewest(name, missing, missing.pods, partial(self._fits, missing)))
-        return self._remedy(needs, pending)
+            lets_in = partial(self._fits, missing)
+            if need := self._fewest(name, missing, missing.pods, lets_in):
+                needs.append(need)
+            elif together := self._fewest_together([name], missing, missing.pods, lets_in):
+                needs.extend(together)
+            else:
+                unhelped[name] = missing
+        if len(needs) == 1 and not unhelped:
+            return tuple(needs), ""
+        parts = [_add_all(needs)] if needs else []
+        if unhelped:
+            most = max(unhelped.values(), key=lambda each: each.pods)
+            parts.append(self._why_none(unhelped, most, most.pods))
+        return (), "; ".join(parts)
 
-    def _remedy(self, needs: Iterable[Need | None], clusters: Iterable[str]) -> Remedy:
-        if found := sorted(filter(None, needs), key=lambda each: (each.nodes, each.cluster)):
-            return tuple(found), ""
+    def _why_none(self, clusters: Collection[str], demand: Demand, pods: int) -> str:
         if self._is_over_quota:
-            return (), "more nodes alone would not help, since its quota would refuse it then"
+            return "more nodes alone would not help, since its quota would refuse it then"
         hosts = self._playback.fleet.hosts
         known = [name for name in clusters if hosts[name].table]
         unknown = [name for name in clusters if not hosts[name].table]
         parts = []
-        if known:
+        if pods * len(self._kinds(known, demand)) > _MOST_NODES:
             parts.append(
-                f"more nodes like those of {first_few(known)} would not help: see what its pods "
-                "select, tolerate and request, and the members' quotas"
+                f"no way was found with up to {_MOST_NODES:,} more nodes like those of "
+                f"{first_few(known)}"
+            )
+        elif known:
+            parts.append(
+                f"more nodes like those of {first_few(known)}{' alone' if unknown else ''} would "
+                "not help: see what its pods select, tolerate and request, and the members' quotas"
             )
         if unknown:
             parts.append(f"to learn how many nodes to add, give those of {first_few(unknown)}")
-        return (), "; ".join(parts)
+        return "; ".join(parts)
+
+    def _kinds(self, clusters: Iterable[str], demand: Demand) -> list[tuple[str, Node]]:
+        return [
+            (name, like)
+            for name in clusters
+            if (table := self._playback.fleet.hosts[name].table)
+            for like in _kinds_of_node(table.snapshot().nodes, demand)
+        ]
 
     def _fewest(self, cluster: str, demand: Demand, pods: int, lets_in: _LetsIn) -> Need | None:
-        if (table := self._playback.fleet.hosts[cluster].table) is None:
-            return None
+        """Of one kind, on one cluster."""
+
+        def is_enough_of(like: Node, count: int) -> bool:
+            return lets_in({cluster: self._grow(cluster, [(like, count)])})
+
         best = None
-        for like in _kinds_of_node(table.snapshot().nodes, demand):
-            is_enough = partial(_is_enough, table, like, lets_in)
+        for _, like in self._kinds([cluster], demand):
+            is_enough = partial(is_enough_of, like)
             most = best.nodes - 1 if best else min(pods, _MOST_NODES)
             if most and is_enough(most):
                 fewest = bisect.bisect_left(range(most), True, lo=1, key=is_enough)
                 best = Need(cluster, like.name, fewest)
         return best
 
-    def _is_placed(
-        self, binding: Binding, world: World, name: str, table: MemberTable, added: Sequence[Node]
-    ) -> bool:
-        clusters = (_grown(each, added) if each.name == name else each for each in world.clusters)
-        members = {**world.members, name: LocalMember(table)}
-        grown = attrs.evolve(world, clusters=ClusterColumns(clusters), members=members)
-        decision = self._pipeline.decide(binding, grown)
+    def _fewest_together(
+        self, clusters: Iterable[str], demand: Demand, pods: int, lets_in: _LetsIn
+    ) -> list[Need]:
+        """Adds plenty of every kind everywhere, and then takes away all that can be spared."""
+        kinds = self._kinds(clusters, demand)
+        if len(kinds) <= 1:
+            return []
+        counts = [min(pods, _MOST_NODES // len(kinds))] * len(kinds)
+
+        def grow(cluster: str) -> _Grown:
+            pairs = zip(kinds, counts, strict=True)
+            return self._grow(cluster, [(like, n) for (name, like), n in pairs if name == cluster])
+
+        grown = {name: grow(name) for name in dict(kinds)}
+
+        def is_enough(index: int, count: int) -> bool:
+            counts[index], cluster = count, kinds[index][0]
+            grown[cluster] = grow(cluster)
+            return lets_in(grown)
+
+        if not lets_in(grown):
+            return []
+        for index in reversed(range(len(kinds))):
+            most = counts[index]
+            if not is_enough(index, 0):
+                fewest = bisect.bisect_left(range(most), True, lo=1, key=partial(is_enough, index))
+                is_enough(index, fewest)  # the search may have ended on another count
+        needs = (Need(name, like.name, n) for (name, like), n in zip(kinds, counts, strict=True))
+        return sorted((each for each in needs if each.nodes), key=attrs.astuple)
+
+    def _grow(self, cluster: str, counts: Iterable[tuple[Node, int]]) -> _Grown:
+        table = cast("NodeHost", self._playback.fleet.hosts[cluster]).table.copy()
+        added = [_new_node(like, number) for like, count in counts for number in range(count)]
+        for node in added:
+            table.set_node(node.name, node)
+        return _Grown(table, added)
+
+    def _is_placed(self, binding: Binding, world: World, grown: Mapping[str, _Grown]) -> bool:
+        clusters = (
+            _with_nodes(each, grown[each.name].added) if each.name in grown else each
+            for each in world.clusters
+        )
+        members = {**world.members, **{name: LocalMember(g.table) for name, g in grown.items()}}
+        larger = attrs.evolve(world, clusters=ClusterColumns(clusters), members=members)
+        decision = self._pipeline.decide(binding, larger)
         self._is_over_quota |= decision.cause is Cause.QUOTA
         return decision.scheduled
 
-    def _fits(self, missing: Demand, table: MemberTable, _added: Sequence[Node]) -> bool:
-        estimate = LocalMember(table).estimate(self._playback.scene.rules(), missing, ())
+    def _fits(self, missing: Demand, grown: Mapping[str, _Grown]) -> bool:
+        (only,) = grown.values()
+        estimate = LocalMember(only.table).estimate(self._playback.scene.rules(), missing, ())
         return bool(estimate and estimate.count)
 
 
-def _is_enough(table: MemberTable, like: Node, lets_in: _LetsIn, count: int) -> bool:
-    grown, added = table.copy(), [_new_node(like, number) for number in range(count)]
-    for node in added:
-        grown.set_node(node.name, node)
-    return lets_in(grown, added)
+def _add_all(needs: Iterable[Need]) -> str:
+    parts = (
+        f"{each.nodes:,} node{'' if each.nodes == 1 else 's'} like {each.like} to {each.cluster}"
+        for each in needs
+    )
+    return f"add {', and '.join(parts)}"
 
 
 def _new_node(like: Node, number: int) -> Node:
@@ -167,10 +250,13 @@ def _kinds_of_node(nodes: NodeColumns, demand: Demand) -> list[Node]:
     return sorted(useful, key=pods_held, reverse=True)
 
 
-def _grown(cluster: Cluster, added: Sequence[Node]) -> Cluster:
-    if cluster.summary is None:
+def _with_nodes(cluster: Cluster, added: Sequence[Node]) -> Cluster:
+    if cluster.summary is None or not added:
         return cluster
-    more = add_resources(cluster.summary.allocatable, of_amounts(added[0].allocatable), len(added))
+    total: Counter[str] = Counter()
+    for node in added:
+        total.update(node.allocatable)
+    more = add_resources(cluster.summary.allocatable, of_amounts(total))
     return attrs.evolve(cluster, summary=attrs.evolve(cluster.summary, allocatable=more, grades=()))
 
 
