@@ -44,6 +44,8 @@ def plan_verdict(plan: Plan) -> str:
         sentence = f"Without {first_few(lost)}: {sentence[0].lower()}{sentence[1:]}"
     if plan.losses is None:
         return f"{sentence}."
+    if not plan.losses:
+        return f"{sentence}; no cluster is left to lose."
     if fatal := [name for name, survives in plan.survives.items() if not survives]:
         return f"{sentence}; the fleet does not survive the loss of {_any_of(fatal)}."
     return f"{sentence}; the fleet survives the loss of any one cluster."

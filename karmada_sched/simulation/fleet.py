@@ -99,6 +99,12 @@ class Fleet:
         host = self.hosts[name]
         return self._down.get(name) or attrs.evolve(host.as_given, summary=host.summary())
 
+    def has_evicting_taint(self, name: str) -> bool:
+        """Whether it is one of the members, and has a NoExecute taint."""
+        host = self.hosts.get(name)
+        taints = (self._down.get(name) or host.as_given).taints if host else ()
+        return any(each.effect == "NoExecute" for each in taints)
+
     def running(self, key: str) -> dict[str, int]:
         """How many of a binding's pods run on each of its clusters."""
         tenancies = self.tenancies.get(key, {})

@@ -159,6 +159,23 @@ class NodeHost(Host):
         )
         return list(filter(None, map(self.table.pod, keys)))
 
+    def knows_pods(self, key: str, running: Demand) -> bool:
+        """Whether it can tell all these pods of a binding from the others."""
+        return len(self.pods_of(Departure(key, None, running))) >= running.pods
+
+    def has_given_pods(self, key: str, running: Demand) -> bool:
+        """Whether any of them is from the input, and was not started here."""
+        return not all(each.is_simulated for each in self.pods_of(Departure(key, None, running)))
+
+    def has_smaller_pods(self, key: str, running: Demand) -> bool:
+        """Whether any of them has less of a resource than its component requests."""
+        return any(
+            pod.resources.get(name, 0) < need
+            for each in running.components
+            for pod in self.pods_of(Departure(key, None, Demand([each])))
+            for name, need in each.request.resources.items()
+        )
+
     def stop(self, key: str, surplus: Demand, warn: Warn) -> None:
         super().stop(key, surplus, warn)
         for each in surplus.components:
@@ -171,6 +188,10 @@ class NodeHost(Host):
                     "their room does not count as freed; give its workload too"
                 )
             for pod_key in keys[max(staying, 0) :]:
+                if (pod := self.table.pod(pod_key)) and not pod.is_simulated:
+                    # It frees what it has, which may not be what its binding says.
+                    self.taken.update(Demand.of_replicas(each.request).resources)
+                    self.taken.subtract(pod.resources)
                 self.table.set_pod(pod_key, None)
 
     def _count_simulated(self, key: str, change: Demand, sign: int) -> None:

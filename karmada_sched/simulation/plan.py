@@ -16,6 +16,7 @@ from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.simulation.capacity import ClusterCapacity, Measurement
 from karmada_sched.simulation.needs import Need, NeedFinder, Remedy
 from karmada_sched.simulation.playback import Playback, Witness
+from karmada_sched.simulation.rollout import roll_out
 from karmada_sched.simulation.scene import Entry, Scene
 from karmada_sched.simulation.store import Store
 
@@ -39,7 +40,7 @@ class Change:
     needs: tuple[Need, ...] = ()
     """Each of them is enough by itself, if no other binding takes the new room."""
     advice: str = ""
-    """For one that waits and has no `needs`: why that is."""
+    """For one that waits and has no `needs`: the nodes that it needs together, or why none help."""
     warnings: tuple[str, ...] = ()
     decision: Decision | None = attrs.field(default=None, repr=False)
     """The last one on it."""
@@ -134,13 +135,13 @@ def make_plan(
     stranded_already = _warn_of_stranded(playback)
     playback.not_descheduled.update(stranded_already)  # they may run, and only lack a status
     before = Measurement(playback.fleet)
-    _apply_the_change(playback, without)
+    rolled_out = _apply_the_change(playback, without)
     playback.play()
     finder, changes, waiting = NeedFinder(pipeline, playback), [], []
     for done, entry in enumerate(scene.entries):
         on_progress("counting nodes to add", done, len(scene.entries))
         already = stranded_already.get(entry.key, {})
-        change = _outcome(playback, entry, evictions, already, finder)
+        change = _outcome(playback, entry, rolled_out[entry.key], evictions, already, finder)
         was = entry.present.reason if entry.present else ""
         # One that got no decision, as when it is suspended, has no new reason.
         is_decided_anew = change.decision is not None and change.reason != was
@@ -150,12 +151,15 @@ def make_plan(
             change = attrs.evolve(change, why="")
         if change.waits:
             waiting.append(change)
+    losses = None
+    if each_cluster:
+        losses = _try_each_loss(pipeline, playback, stranded_already, on_progress)
     return Plan(
         changes=tuple(changes),
         waiting=tuple(waiting),
         bindings=len(scene.entries),
         capacity=before.against(Measurement(playback.fleet)),
-        losses=_try_each_loss(pipeline, playback, on_progress) if each_cluster else None,
+        losses=losses,
     )
 
 
@@ -169,19 +173,23 @@ def _warn_of_stranded(playback: Playback) -> dict[str, dict[str, int]]:
     return stranded
 
 
-def _apply_the_change(playback: Playback, without: Collection[str]) -> None:
+def _apply_the_change(playback: Playback, without: Collection[str]) -> dict[str, str]:
+    """Gives, by binding, why its pods were replaced."""
     for name in without:
         playback.lose(name)
     for name in playback.fleet.hosts:
         playback.evict_by_taints(name)
+    edits = {}
     for entry in playback.scene.entries:
-        if entry.has_larger_pods:
-            playback.replace_pods(entry.key)
+        playback.evict_from_absent_clusters(entry.key)
+        edits[entry.key] = roll_out(playback, entry)
+    return edits
 
 
 def _outcome(
     playback: Playback,
     entry: Entry,
+    rolled_out: str,
     evictions: _Evictions,
     stranded_already: Mapping[str, int],
     finder: NeedFinder,
@@ -200,6 +208,8 @@ def _outcome(
     reason = Reason.SUCCESS
     if failure:
         reason, message = failure.reason, failure.message
+    elif key in playback.never_at_rest:
+        reason, message = Reason.WAITING, playback.never_at_rest[key]
     elif decision is None and key in evictions.why:
         reason, message = (
             Reason.WAITING,
@@ -210,7 +220,7 @@ def _outcome(
         before=entry.present.binding.targets if entry.present else (),
         after=playback.targets(key),
         reason=reason,
-        why="; ".join([*_edits(entry), *evictions.why.get(key, ())])
+        why="; ".join([*_edits(entry, rolled_out), *evictions.why.get(key, ())])
         or "the clusters' room or eligibility has changed",
         message=message,
         stranded=stranded,
@@ -221,7 +231,7 @@ def _outcome(
     )
 
 
-def _edits(entry: Entry) -> list[str]:
+def _edits(entry: Entry, rolled_out: str) -> list[str]:
     """What the input has changed about a binding."""
     if entry.present is None or not (entry.present.reason or entry.present.binding.targets):
         return ["it is new"]
@@ -233,8 +243,8 @@ def _edits(entry: Entry) -> list[str]:
         edits.append(f"its replicas go from {placed} to {new.replicas}")
     if any(new.missing_on(each) for each in old.targets):
         edits.append("it has grown")
-    if entry.has_larger_pods:
-        edits.append("its pods are larger")
+    if rolled_out:
+        edits.append(rolled_out)
     return edits
 
 
@@ -249,10 +259,13 @@ def _differ(before: Sequence[Target], after: Sequence[Target]) -> bool:
 
 
 def _try_each_loss(
-    pipeline: Pipeline, present: Playback, on_progress: Progress
+    pipeline: Pipeline, present: Playback, may_run: Collection[str], on_progress: Progress
 ) -> dict[str, tuple[str, ...]]:
+    """`may_run` has the bindings whose pods seem to have no room, but may only lack a status."""
     pipeline, names = attrs.evolve(pipeline, results_are_kept=False), list(present.fleet.hosts)
-    well = {key for key in present.bindings if _is_well(present, key)}
+    if len(names) == 1:
+        return {names[0]: tuple(present.bindings)}
+    well = {key for key in present.bindings if key in may_run or _is_well(present, key)}
     losses = {}
     for done, name in enumerate(names):
         on_progress("losing each cluster", done, len(names))
@@ -260,13 +273,21 @@ def _try_each_loss(
         trial.witness = evictions = _Evictions()
         trial.lose(name)
         trial.play()
-        hit = (key for key in evictions.why if key in well)
         losses[name] = tuple(
-            key for key in hit if key not in trial.decisions or not _is_well(trial, key)
+            key
+            for key in evictions.why
+            if (key not in trial.decisions or not _is_well(trial, key))
+            # One that waited already suffers only if fewer of its pods run.
+            and (key in well or _pods_running(trial, key) < _pods_running(present, key))
         )
     return losses
 
 
+def _pods_running(playback: Playback, key: str) -> int:
+    return sum(playback.fleet.running(key).values())
+
+
 def _is_well(playback: Playback, key: str) -> bool:
     decision = playback.decisions.get(key)
-    return (decision is None or decision.scheduled) and not playback.fleet.pending(key)
+    has_trouble = playback.fleet.pending(key) or key in playback.never_at_rest
+    return (decision is None or decision.scheduled) and not has_trouble

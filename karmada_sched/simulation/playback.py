@@ -7,6 +7,7 @@ pods start and end at once, and summaries and statuses show that at once.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
@@ -38,6 +39,8 @@ from karmada_sched.simulation.store import Store
 
 # Plugins may ask to be called again for ever. After so many such calls in vain, a run is over.
 _CALLS_IN_VAIN, _CALLS_IN_VAIN_FOR_EACH_BINDING = 200, 20
+# A profile may send a binding back to the cluster whose taint has evicted it, for ever.
+_MOST_EVICTIONS_BY_A_TAINT = 3
 _A_YEAR = 365 * 24 * 3600
 
 
@@ -82,7 +85,11 @@ class Playback(SimulatedDriver):
         self.last_change = fleet.now = now
         self._counts: dict[str, PodsCounted] = {}
         """What the engine was last told."""
-        self._outages: dict[str, object] = {}
+        self.never_at_rest: dict[str, str] = {}
+        """The bindings whose evictions would not end and are no longer played, each with why."""
+        self._evictions_due: dict[tuple[str, str], tuple[float, Callable[[], object]]] = {}
+        """By binding and cluster, the time and the action on the agenda."""
+        self._evictions_by_taints: Counter[tuple[str, str]] = Counter()
         self._warned: set[str] = set()
         self._touched_namespaces: set[str] = set()
         clusters = [fleet.cluster(name) for name in fleet.hosts]
@@ -96,6 +103,7 @@ class Playback(SimulatedDriver):
         twin.bindings, twin.not_descheduled = dict(self.bindings), self.not_descheduled
         # Unclaimed, so that the new engine looks only at those that change from now on.
         stored = [attrs.evolve(each, claimed=False) for each in self._stored.values()]
+        twin.never_at_rest = dict(self.never_at_rest)
         twin._counts, twin._warned = dict(self._counts), self._warned
         twin.store.changes.extend(self._counts.values())
         twin.store.changes.append(ObjectsGiven(bindings=stored))
@@ -124,6 +132,8 @@ class Playback(SimulatedDriver):
 
     def remove(self, key: str) -> None:
         """Delete a binding."""
+        for cluster in self.fleet.tenancies[key]:
+            self._call_off_eviction(key, cluster)
         binding = self.bindings.pop(key)
         self.store.delete(binding.manifest)
         self.fleet.remove(binding)
@@ -158,32 +168,33 @@ class Playback(SimulatedDriver):
         for key in self._placed_on(cluster):
             self._evict(key, cluster, f"cluster {cluster} is lost")
 
+    def evict_from_absent_clusters(self, key: str) -> None:
+        """Take the clusters that the input does not have out of a placement."""
+        for name in self.bindings[key].held:
+            if name not in self.fleet.hosts:
+                self._evict(key, name, f"cluster {name} is not in the input, so it counts as lost")
+
     def evict_by_taints(self, cluster: str, keys: Iterable[str] | None = None) -> None:
         """Evict those that do not tolerate a cluster's taints, now or when their time is up."""
-        tainted, outage = self.fleet.cluster(cluster), self._outages.get(cluster)
-        taints = ", ".join(str(each) for each in tainted.taints if each.effect == "NoExecute")
-
-        def evict(key: str) -> None:
-            if key in self.bindings and self._outages.get(cluster) is outage:
-                self._evict(key, cluster, f"cluster {cluster} has the taint {taints}")
-
-        for key in (self._placed_on(cluster) if keys is None else keys) if taints else ():
-            if seconds := controllers.seconds_tolerated(self.bindings[key], tainted):
-                self.agenda.set(partial(evict, key), self.now + seconds)
-            else:
-                evict(key)
+        if self.fleet.has_evicting_taint(cluster):
+            for key in self._placed_on(cluster) if keys is None else keys:
+                if seconds := self._seconds_tolerated(key, cluster):
+                    self._evict_after(seconds, key, cluster)
+                else:
+                    self._evict_by_taint(key, cluster)
 
     def take_down(self, cluster: str) -> None:
         """Begin an outage."""
-        self._outages[cluster] = object()
         for key in self.fleet.take_down(cluster):
             self.witness.interrupted(key)
         self.evict_by_taints(cluster)
 
     def bring_up(self, cluster: str) -> None:
         """End it."""
-        self._outages.pop(cluster, None)
         self.fleet.bring_up(cluster)
+        for key in self._placed_on(cluster):
+            self._call_off_eviction(key, cluster)
+        self.evict_by_taints(cluster)  # by those that it had before the outage
         self._report_on_fleet()
         for key in self.bindings:
             self._patch(key, controllers.end_of_eviction_patch(self.manifest(key), cluster))
@@ -243,9 +254,12 @@ class Playback(SimulatedDriver):
 
     def _pass_on_warnings(self, decision: Decision) -> None:
         for warning in decision.warnings:
-            if (text := f"{decision.binding.key}: {warning}") not in self._warned:
-                self._warned.add(text)
-                self.scene.warn(text)
+            self._warn_once(f"{decision.binding.key}: {warning}")
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.scene.warn(text)
 
     def _count_pods(self, key: str) -> PodsCounted:
         has_pending = key not in self.not_descheduled and bool(self.fleet.pending(key))
@@ -253,6 +267,32 @@ class Playback(SimulatedDriver):
 
     def _placed_on(self, cluster: str) -> list[str]:
         return [key for key, tenancies in self.fleet.tenancies.items() if cluster in tenancies]
+
+    def _seconds_tolerated(self, key: str, cluster: str) -> float:
+        return controllers.seconds_tolerated(self.bindings[key], self.fleet.cluster(cluster))
+
+    def _evict_after(self, seconds: float, key: str, cluster: str) -> None:
+        """An eviction that is due earlier stands."""
+        due, planned = self.now + seconds, self._evictions_due.get((key, cluster))
+        if due < (planned[0] if planned else math.inf):
+            self._call_off_eviction(key, cluster)
+            action = partial(self._evict_by_taint, key, cluster)
+            self._evictions_due[key, cluster] = due, action
+            self.agenda.set(action, due)
+
+    def _call_off_eviction(self, key: str, cluster: str) -> None:
+        if planned := self._evictions_due.pop((key, cluster), None):
+            self.agenda.cancel(planned[1])
+
+    def _evict_by_taint(self, key: str, cluster: str) -> None:
+        taints = (each for each in self.fleet.cluster(cluster).taints if each.effect == "NoExecute")
+        why = f"cluster {cluster} has the taint {', '.join(map(str, taints))}"
+        self._evictions_by_taints[key, cluster] += 1
+        if self._evictions_by_taints[key, cluster] <= _MOST_EVICTIONS_BY_A_TAINT:
+            self._evict(key, cluster, why)
+            return
+        self.never_at_rest[key] = text = f"it is placed and evicted again and again, since {why}"
+        self._warn_once(f"{key}: {text}; its further evictions are left out")
 
     def _evict(self, key: str, cluster: str, why: str) -> None:
         if self._patch(key, controllers.eviction_patch(self.manifest(key), cluster, self.now)):
@@ -266,7 +306,14 @@ class Playback(SimulatedDriver):
     def _follow(self, key: str, evicted_because: str) -> None:
         binding, targets = self.bindings[key], self.targets(key)
         self.last_change = self.now
+        before = self.fleet.tenancies[key]
         self.fleet.follow(binding, targets)
+        after = self.fleet.tenancies[key]
+        for name in before.keys() - after.keys():
+            self._call_off_eviction(key, name)
+        for name in after:
+            if name not in before and self.fleet.has_evicting_taint(name):
+                self._evict_after(self._seconds_tolerated(key, name), key, name)
         self._touched_namespaces.add(binding.namespace)
         if evicted_because:
             self.witness.evicted(key, evicted_because)

@@ -22,12 +22,12 @@ from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.federated_quota import FederatedQuota, usage_of
 from karmada_sched.model.fields import Fields, Json, Manifest, Warn
-from karmada_sched.model.resources import MEMORY, ResourceList, add_resources
-from karmada_sched.model.workload import Workload
+from karmada_sched.model.resources import ResourceList, add_resources
 from karmada_sched.pipeline.patches import APPLIED_PLACEMENT, SUCCESS_MESSAGE, merge, status_patch
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.simulation.fleet import Fleet
 from karmada_sched.simulation.hosts import Host, NodeHost
+from karmada_sched.simulation.template_edit import TemplateEdit
 
 _EARLIEST_START = datetime(2001, 1, 1, tzinfo=UTC)
 
@@ -42,7 +42,7 @@ class Entry:
     """As it is stored now; ``None`` if it is new."""
     shown: Mapping[str, int]
     """For each of its clusters, how many pods its status shows there."""
-    has_larger_pods: bool
+    edit: TemplateEdit
     source: Manifest
     warnings: tuple[str, ...] = ()
 
@@ -54,7 +54,7 @@ class Entry:
     @property
     def as_it_runs(self) -> Binding:
         """With the sizes of the pods that it has now."""
-        return self.present.binding if self.present and self.has_larger_pods else self.binding
+        return self.present.binding if self.present and self.edit.seen else self.binding
 
 
 @attrs.frozen(kw_only=True)
@@ -126,8 +126,10 @@ def _entry(engine: Engine, subject: Subject) -> Entry:
     for target in binding.targets if present else ():
         count = engine.state.running.count(StoredBinding(binding), target, or_pending=True)
         shown[target.name] = min(count, placed_pods(binding, target))
-    is_larger = given is not None and _has_larger_pods(given.workload, wanted.workload)
-    return Entry(binding, present, shown, is_larger, subject.source, subject.warnings)
+    edit = TemplateEdit()
+    if given and is_sized_here:
+        edit = TemplateEdit.between(given.workload, wanted.workload)
+    return Entry(binding, present, shown, edit, subject.source, subject.warnings)
 
 
 def _as_scheduled(given: Binding) -> Json:
@@ -160,16 +162,3 @@ def _as_created(wanted: Binding, present: Json) -> Json:
         "placement": {},
     }
     return merge(wanted.manifest, {"metadata": metadata, "spec": spec, "status": status})
-
-
-def _has_larger_pods(old: Workload, new: Workload) -> bool:
-    """Karmada often misreads a set's memory, so a difference there shows no change."""
-    before = {each.name: each.request for each in old.components}
-    pairs = [(before.get(each.name), each.request, {MEMORY}) for each in new.components]
-    return any(
-        amount > was.resources.get(name, 0)
-        for was, request, passed_over in (*pairs, (old.request, new.request, set()))
-        if was and request
-        for name, amount in request.resources.items()
-        if name not in passed_over
-    )

@@ -17,6 +17,7 @@ from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.simulation.capacity import Measurement, usage
 from karmada_sched.simulation.playback import Playback, Witness
 from karmada_sched.simulation.results import Simulation, WorkloadRun
+from karmada_sched.simulation.rollout import roll_out
 from karmada_sched.simulation.scene import Entry, Scene
 from karmada_sched.simulation.store import Store
 from karmada_sched.simulation.timeline import read_lifetime, read_outage
@@ -149,11 +150,10 @@ class _Record(Witness):
         self._waiting += len(lives)
         playback.add(life.entry for life in lives)
         for life in lives:
-            if life.entry.has_larger_pods:
-                playback.replace_pods(life.entry.key)
+            playback.evict_from_absent_clusters(life.entry.key)
+            roll_out(playback, life.entry)
             for target in life.entry.binding.targets:
-                if target.name in playback.fleet.hosts:
-                    playback.evict_by_taints(target.name, [life.entry.key])
+                playback.evict_by_taints(target.name, [life.entry.key])
 
     def _finish(self, life: _Life) -> None:
         life.finished = self._now
