@@ -63,6 +63,13 @@ class Board:
                 return False
         return True
 
+    def is_large_enough(self) -> bool:
+        """Whether each kind of pod, taken alone, would fit if all the nodes were empty."""
+        return all(
+            take(self.size.copy(), need, count, eligible) == count
+            for need, count, eligible in self.kinds
+        )
+
     def closeness(self) -> float:
         """How much of the room for the scarcest kind of pod is free already, from 0 to 1."""
         found: list[float] = []

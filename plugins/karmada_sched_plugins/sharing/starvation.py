@@ -6,7 +6,7 @@ import math
 
 import attrs
 
-from karmada_sched import Cause, Claim, Decision, Later, Share, Trial, hookimpl
+from karmada_sched import Binding, Cause, Claim, Decision, Later, Share, Trial, hookimpl
 from karmada_sched_plugins.sharing.board import Board
 
 _SHORTEST_CLAIM = 60
@@ -22,7 +22,13 @@ class StarvationGuard:
 
     @hookimpl
     def make_room(
-        self, cause: Cause, waited: float, has_claim: bool, trial: Trial, now: float
+        self,
+        binding: Binding,
+        cause: Cause,
+        waited: float,
+        has_claim: bool,
+        trial: Trial,
+        now: float,
     ) -> Claim | Later | None:
         if cause is not Cause.ROOM or has_claim:
             return None
@@ -30,11 +36,14 @@ class StarvationGuard:
             return Later("it has not waited long yet", self.after_seconds - waited)
         # One claim of a kind on a cluster at a time. With more, little would be left to go on.
         unclaimed = [name for name in trial.clusters if name not in trial.claimed]
-        views = {name: view for name in unclaimed if (view := trial.nodes(name))}
-        closest_first = sorted(views, key=lambda name: -Board(views[name]).closeness())
-        choices = [[name] for name in closest_first]
-        if len(choices) > 1 and not trial.claimed:
-            choices.append(closest_first)  # for replicas that no one cluster can hold
+        boards = {name: Board(view) for name in unclaimed if (view := trial.nodes(name))}
+        closest_first = sorted(boards, key=lambda name: -boards[name].closeness())
+        large_enough = [name for name in closest_first if boards[name].is_large_enough()]
+        choices = [[name] for name in large_enough]
+        # For replicas that no one cluster can hold, and sets that must have several copies.
+        together = large_enough if binding.is_set else closest_first
+        if len(together) > 1 and not trial.claimed:
+            choices.append(together)
         seconds = max(self.after_seconds, _SHORTEST_CLAIM)
         # What has run through half of a long wait may never end, so a way round it is preferred.
         is_long = waited >= _PERIODS_OF_A_LONG_WAIT * seconds and len(choices) > 1
