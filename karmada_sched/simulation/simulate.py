@@ -20,7 +20,7 @@ from karmada_sched.simulation.results import Simulation, WorkloadRun
 from karmada_sched.simulation.rollout import roll_out
 from karmada_sched.simulation.scene import Entry, Scene
 from karmada_sched.simulation.store import Store
-from karmada_sched.simulation.timeline import read_lifetime, read_outage
+from karmada_sched.simulation.timeline import read_lifetime, read_outage, warn_of_times
 
 
 @attrs.define(eq=False)
@@ -47,8 +47,11 @@ def simulate_scene(
     """Run for `until` seconds, or until nothing more can happen."""
     playback = Playback(pipeline, scene, scene.new_fleet(), Store(), scene.start)
     playback.witness = record = _Record(playback, on_progress)
+    workloads = {id(each.source) for each in scene.entries}
     for manifest in scene.others:
         is_cluster = (manifest.group, manifest.kind) == ("cluster.karmada.io", "Cluster")
+        if not is_cluster and id(manifest) not in workloads:
+            warn_of_times(manifest)
         if is_cluster and (outage := read_outage(manifest)):
             begins, lasts = outage
             if lasts:

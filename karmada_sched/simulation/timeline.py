@@ -28,6 +28,13 @@ def read_outage(cluster: Manifest) -> tuple[float, float] | None:
     return None if begins is None else (begins, math.inf if lasts is None else lasts)
 
 
+def warn_of_times(other: Manifest) -> None:
+    """An object that is neither a workload nor a Cluster is there from the start to the end."""
+    annotations = other.at("metadata.annotations")
+    for key in sorted(annotations.raw.keys() & {*_OF_WORKLOADS, *_OF_CLUSTERS}):
+        annotations.warn(key, f"is ignored: a {other.kind} is there from the start")
+
+
 def _read(manifest: Manifest, keys: tuple[str, str], others: tuple[str, str]) -> list[float | None]:
     annotations = manifest.at("metadata.annotations")
     names = [key.removeprefix(_PREFIX) for key in keys]

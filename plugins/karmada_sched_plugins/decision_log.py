@@ -23,4 +23,4 @@ class DecisionLog:
     def observe_decision(self, decision: Decision) -> None:
         if _log.isEnabledFor(logging.INFO):
             outline = decision.outline(self.clusters)
-            _log.info("decided %.*s [%s]", _LONGEST_OUTCOME, decision, outline)
+            _log.info("decided %.*s%s", _LONGEST_OUTCOME, decision, outline and f" [{outline}]")

@@ -170,3 +170,12 @@ def test_the_decision_log_has_one_short_line_for_a_thousand_clusters(caplog):
     assert "best of 500: c0 (room 100, score 0)" in line
     assert "by TaintToleration" in line
     assert len(line) < 2000
+
+
+def test_the_log_of_a_held_binding_has_no_empty_outline(caplog):
+    caplog.set_level(logging.INFO, "karmada_sched.decisions")
+    rig = Rig(plugin(hold_binding=lambda: Later("not approved")))
+    rig.put(cluster("a"), binding())
+    rig.run()
+    (line,) = (each for each in caplog.messages if each.startswith("decided"))
+    assert line.endswith("not approved")

@@ -171,3 +171,11 @@ def test_a_misspelt_annotation_draws_a_warning():
     warnings = []
     simulate(cluster("a"), annotated(binding(), arrive_at=5), on_warning=warnings.append)
     assert "did you mean 'arrives-at'" in warnings[0]
+
+
+def test_a_time_on_an_object_that_is_no_workload_draws_a_warning():
+    approval = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "approval"}}
+    objects, warnings = [POLICIES, annotated(approval, arrives_at=9), service("web", 1, at=9)], []
+    simulate(objects, members={"a": gpu_nodes(8)}, on_warning=warnings.append)
+    (warning,) = (each for each in warnings if "arrives-at" in each)
+    assert "a ConfigMap is there from the start" in warning
