@@ -1,16 +1,14 @@
-"""Results as tables, YAML or JSON."""
+"""The results of ``schedule``, ``estimate`` and ``plugins`` as tables, YAML or JSON."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
-import yaml
 
 from karmada_sched.cli.console import plain
+from karmada_sched.cli.documents import listed, print_document
 from karmada_sched.cli.tables import Cell, Row, heading, print_table
-from karmada_sched.formats.yaml_scalars import resolve
 from karmada_sched.framework.profile import Timing
 from karmada_sched.framework.registry import PluginInfo
 from karmada_sched.manifests.unsized import NotSized
@@ -20,26 +18,6 @@ from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.estimates import ClusterEstimate
 from karmada_sched.pipeline.evidence import ClusterReport
 from karmada_sched.report.totals import totals_of
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes no aliases, and quotes the strings that kubectl would read as something else."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_data(self, data: Any) -> yaml.Node:
-        if isinstance(data, str) and not isinstance(resolve(data), str):
-            return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
-        return super().represent_data(data)
-
-
-def print_document(document: dict[str, Any], output: str) -> None:
-    """As ``json`` or as ``yaml``."""
-    text = json.dumps(document, indent=2, default=str)
-    if output == "yaml":
-        text = yaml.dump(json.loads(text), Dumper=_Dumper, sort_keys=False).rstrip("\n")
-    click.echo(text)
 
 
 def _count_cell(estimate: ClusterEstimate | None, among: Iterable[ClusterEstimate | None]) -> Cell:
@@ -139,11 +117,6 @@ def print_explanation(decision: Decision) -> None:
             )
         )
     print_table(("CLUSTER", "VERDICT", "ROOM FOR", "ESTIMATOR", "SCORE", "WHY"), rows)
-
-
-def listed(not_sized: Sequence[NotSized]) -> dict[str, Any]:
-    """The key ``notSized`` of a document, if there is any."""
-    return {"notSized": [each.to_json() for each in not_sized]} if not_sized else {}
 
 
 def print_estimates(

@@ -1,9 +1,5 @@
 """``plan`` and ``simulate``."""
 
-import contextlib
-import io
-import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +17,7 @@ from karmada_sched.cli.options import (
     report_option,
     take_sources,
 )
+from karmada_sched.cli.pipes import Pipes
 from karmada_sched.cli.render_what_if import print_plan, print_simulations
 from karmada_sched.library.sources import read_configuration
 
@@ -93,7 +90,7 @@ def simulate(against: str | None, until: float | None, output: str, **options: A
     for config in configs[1:]:
         read_configuration(config)  # a mistake in it must not wait for the first run to end
     runs = []
-    with _Pipes(sources, options.pop("members"), reads=len(configs)) as pipes:
+    with Pipes(sources, options.pop("members"), reads=len(configs)) as pipes:
         for config in configs:
             pipes.rewind()
             with open_scheduler(
@@ -107,30 +104,3 @@ def simulate(against: str | None, until: float | None, output: str, **options: A
     print_simulations(dict(zip(names, runs, strict=True)), output, background)
     if runs[0].waiting:
         raise click.exceptions.Exit(1)
-
-
-class _Pipes(contextlib.ExitStack):
-    """Lets standard input, and any other pipe among the paths, be read by each run."""
-
-    def __init__(self, sources: list[str], members: dict[str, list[str]], *, reads: int) -> None:
-        super().__init__()
-        self._stdin: bytes | None = None
-        self.sources, self.members = sources, members
-        if reads > 1:
-            self.sources = list(map(self._save, sources))
-            self.members = {name: list(map(self._save, each)) for name, each in members.items()}
-
-    def rewind(self) -> None:
-        """Standard input stays what it is, and not a file, so that messages call it that."""
-        if self._stdin is not None:
-            sys.stdin = io.TextIOWrapper(io.BytesIO(self._stdin))
-
-    def _save(self, path: str) -> str:
-        if path == "-" and sys.stdin is not None:
-            self._stdin = sys.stdin.buffer.read()
-            self.callback(setattr, sys, "stdin", sys.stdin)
-        elif Path(path).is_fifo():
-            copy = Path(self.enter_context(tempfile.TemporaryDirectory())) / Path(path).name
-            copy.write_bytes(Path(path).read_bytes())
-            return str(copy)
-        return path
