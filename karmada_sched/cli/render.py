@@ -102,10 +102,6 @@ def print_explanation(decision: Decision) -> None:
     estimates = [report.estimate for report in decision.reports]
     rows: list[Row] = []
     for report in decision.reports:
-        why = [wording.describe_refusals(report) or wording.describe_limits(report)]
-        why += [f"holds {report.held}"] * bool(report.held) + [
-            f"overflow tier {report.tier}"
-        ] * bool(report.tier)
         rows.append(
             (
                 report.name,
@@ -113,7 +109,7 @@ def print_explanation(decision: Decision) -> None:
                 _count_cell(report.estimate, estimates),
                 report.estimate.estimator if report.estimate else "",
                 "" if report.refused_by else wording.describe_scores(report),
-                "; ".join(filter(None, why)),
+                wording.describe_why(report),
             )
         )
     print_table(("CLUSTER", "VERDICT", "ROOM FOR", "ESTIMATOR", "SCORE", "WHY"), rows)

@@ -48,6 +48,16 @@ def describe_limits(report: ClusterReport) -> str:
     return "; ".join(part for part in parts if part)
 
 
+def describe_why(report: ClusterReport) -> str:
+    """The last column of an explanation: what refused or limits a cluster, and what it holds."""
+    parts = [describe_refusals(report) or describe_limits(report)]
+    if report.held:
+        parts.append(f"holds {report.held}")
+    if report.tier:
+        parts.append(f"overflow tier {report.tier}")
+    return "; ".join(filter(None, parts))
+
+
 def describe_scores(report: ClusterReport) -> str:
     """For example ``100 (ClusterLocality 100)``."""
     each = ", ".join(f"{plugin} {score}" for plugin, score in report.scores.items())

@@ -70,16 +70,11 @@ def _explain(decision: Decision) -> Explanation:
 
 def _row(report: ClusterReport) -> Row:
     verdict: Mark | str = Mark("refused", "bad") if report.refused_by else "eligible"
-    why = [wording.describe_refusals(report) or wording.describe_limits(report)]
-    if report.held:
-        why.append(f"holds {report.held}")
-    if report.tier:
-        why.append(f"overflow tier {report.tier}")
     return (
         report.name,
         Mark("chosen", "good") if report.target else verdict,
         wording.describe_count(report.estimate) if report.estimate else "",
         report.estimate.estimator if report.estimate else "",
         wording.describe_scores(report) if report.score else "",
-        "; ".join(filter(None, why)),
+        wording.describe_why(report),
     )

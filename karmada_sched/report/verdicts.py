@@ -7,7 +7,7 @@ from karmada_sched.model.duration import describe_duration
 from karmada_sched.pipeline.decision import Decision, Reason
 from karmada_sched.pipeline.obstacle import Cause
 from karmada_sched.report.totals import Total
-from karmada_sched.simulation.needs import Need
+from karmada_sched.simulation.needs import Need, describe_need
 from karmada_sched.simulation.plan import Change, Plan
 from karmada_sched.simulation.results import Simulation
 
@@ -118,11 +118,8 @@ def describe_remedy(change: Change) -> str:
 
 
 def _describe_needs(needs: Sequence[Need]) -> str:
-    options = [
-        f"{counted(each.nodes, 'node')} like {each.like} to {each.cluster}" for each in needs
-    ]
     more = f"; or more on {counted(len(needs) - 3, 'other cluster')}" if len(needs) > 3 else ""
-    return f"add {', or '.join(options[:3])}{more}"
+    return f"add {', or '.join(map(describe_need, needs[:3]))}{more}"
 
 
 def _any_of(clusters: Sequence[str]) -> str:

@@ -215,12 +215,13 @@ class NeedFinder:
         return bool(estimate and estimate.count)
 
 
+def describe_need(need: Need) -> str:
+    """For example ``2 nodes like gpu-1 to east``, to follow "add"."""
+    return f"{need.nodes:,} node{'' if need.nodes == 1 else 's'} like {need.like} to {need.cluster}"
+
+
 def _add_all(needs: Iterable[Need]) -> str:
-    parts = (
-        f"{each.nodes:,} node{'' if each.nodes == 1 else 's'} like {each.like} to {each.cluster}"
-        for each in needs
-    )
-    return f"add {', and '.join(parts)}"
+    return f"add {', and '.join(map(describe_need, needs))}"
 
 
 def _new_node(like: Node, number: int) -> Node:
