@@ -4,7 +4,7 @@ import re
 
 from karmada_sched import Fields, ObjectKind, Objects, Warn
 from karmada_sched_plugins.interpreters.kserve_pods import HELPER_SIZE
-from karmada_sched_plugins.interpreters.pods import PodDraft, merge, resources
+from karmada_sched_plugins.interpreters.pods import PodDraft, check_sizes, merge, resources
 
 STORAGE_KIND = ObjectKind(
     "serving.kserve.io/v1alpha1", "ClusterStorageContainer", ("spec", "disabled"), namespaced=False
@@ -25,10 +25,9 @@ def add_storage(
     downloads = [uri for uri in uris if not uri.startswith(_NOT_DOWNLOADED)]
     if not downloads and "storage" not in model:
         return
-    given = _storage_container(component, downloads, objects, warn).child("resources")
-    for kind in ("requests", "limits"):
-        given.quantities(kind)  # so that a mistake is reported where it is written
-    sizes = merge(Fields(HELPER_SIZE).child("resources"), given)
+    given = _storage_container(component, downloads, objects, warn)
+    check_sizes(given)
+    sizes = merge(Fields(HELPER_SIZE).child("resources"), given.child("resources"))
     pod.append("initContainers", [{"name": "storage-initializer", "resources": sizes}])
 
 

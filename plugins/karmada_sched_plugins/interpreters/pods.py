@@ -75,7 +75,7 @@ def asks_for_network_topology(marks: Fields) -> bool:
     return is_stated and marks.text(f"{prefix}mode").lower() != "soft"  # hard is its default
 
 
-def _check_sizes(container: Fields) -> None:
+def check_sizes(container: Fields) -> None:
     """Read them before they are copied, so that a mistake is reported where it is written."""
     for kind in ("requests", "limits"):
         container.child("resources").quantities(kind)
@@ -126,7 +126,7 @@ class PodDraft:
     def add_containers(self, key: str, containers: list[Fields]) -> None:
         """Add containers that are written elsewhere in the manifest."""
         for each in containers:
-            _check_sizes(each)
+            check_sizes(each)
         self.append(key, [each.raw for each in containers])
 
     def container(self, name: str, *, or_first: bool = False) -> int:
@@ -152,7 +152,7 @@ class PodDraft:
 
     def size_container(self, position: int, given: Fields) -> None:
         """Lay the ``resources`` and ``ports`` that are `given` elsewhere over a container's."""
-        _check_sizes(given)
+        check_sizes(given)
         self.patch_container(position, {key: given.raw.get(key) for key in ("resources", "ports")})
 
     def open_ports(self, position: int, ports: Mapping[str, int]) -> None:

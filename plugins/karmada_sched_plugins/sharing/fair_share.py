@@ -12,6 +12,7 @@ from karmada_sched import (
     Binding,
     Bindings,
     ClusterColumns,
+    Component,
     FederatedQuota,
     Measure,
     Quantity,
@@ -135,7 +136,8 @@ class FairShare:
             owner = self._tenant_of(share.binding.namespace)
             if owner.name not in left:
                 left[owner.name] = owner.usage(bindings)
-            return owner.is_borrowing(left[owner.name], entitled & _quantities(share).keys())
+            used = _requests(share.pods.components)
+            return owner.is_borrowing(left[owner.name], entitled & used.keys())
 
         no_higher = (each for each in shares() if each.binding.priority <= binding.priority)
         borrowed = sorted(
@@ -147,7 +149,7 @@ class FairShare:
         together = by_arithmetic(Board(view), borrowed) if view else None
         for share in filter(is_borrowed, dict.fromkeys([*(together or ()), *borrowed])):
             theirs = left[self._tenant_of(share.binding.namespace).name]
-            for name, amount in _quantities(share).items():
+            for name, amount in _requests(share.pods.components).items():
                 theirs[name] = theirs.get(name, _NOTHING) - amount
             yield share
 
@@ -194,18 +196,14 @@ def _share(tenant: Tenant, bindings: Bindings, sizes: _FleetSizes) -> Fraction:
 
 def _still_wanted(binding: Binding) -> dict[str, Quantity]:
     """What the pods that it lacks request."""
-    total: dict[str, Quantity] = {}
     demand, copies = binding.demand, max(binding.replicas - sum(binding.held.values()), 1)
     grown = [each for target in binding.targets for each in binding.missing_on(target)]
-    for each in grown or (demand.components if demand else ()):
+    return _requests(grown or (demand.components if demand else ()), copies)
+
+
+def _requests(components: Iterable[Component], copies: int = 1) -> dict[str, Quantity]:
+    total: dict[str, Quantity] = {}
+    for each in components:
         for name, amount in each.request.quantities.items():
             total[name] = total.get(name, _NOTHING) + amount * (each.replicas * copies)
-    return total
-
-
-def _quantities(share: Share) -> dict[str, Quantity]:
-    total: dict[str, Quantity] = {}
-    for each in share.pods.components:
-        for name, amount in each.request.quantities.items():
-            total[name] = total.get(name, _NOTHING) + amount * each.replicas
     return total
