@@ -85,6 +85,12 @@ class Process:
         limiter = Limiter(flags.kube_api_qps, flags.kube_api_burst)
         return Api(Access(flags.kubeconfig, flags.master), limiter, self._count_request)
 
+    def new_dropped_events_counter(self) -> Callable[[], None]:
+        """What to call for each event that is not recorded. A server can have only one."""
+        return prometheus.Counter(
+            "karmada_sched_events_dropped_total", "Events not recorded.", registry=self.metrics
+        ).inc
+
     def start_plugins(self, registry: Registry, *, templates: bool) -> None:
         """Start them, and close them at exit."""
         registry.start(templates=templates)

@@ -39,14 +39,12 @@ def run(flags: ControllerFlags) -> None:
             "Times that something else changed a quota's usage.",
             registry=process.metrics,
         )
-        dropped = Counter(
-            "karmada_sched_events_dropped_total", "Events not recorded.", registry=process.metrics
-        )
+        on_dropped = process.new_dropped_events_counter()
         limiter = Limiter(_EVENTS_A_SECOND, _EVENT_BURST)
 
         def work(term: Term) -> None:
             guarded = api.using(guard=term.check)
-            events = EventRecorder(guarded.using(limiter=limiter), _NAME, dropped.inc)
+            events = EventRecorder(guarded.using(limiter=limiter), _NAME, on_dropped)
             recounter = Recounter(guarded, events, flags.charge_expiry, overwrites)
             with events, recounter.watches as watches, contextlib.suppress(NotLeaderError):
                 if not watches.wait_until_synced(term.is_over):

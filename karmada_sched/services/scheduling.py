@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import attrs
-from prometheus_client import Counter
 
 from karmada_sched.engine.duties import DeschedulingRules, Duties
 from karmada_sched.engine.engine import Engine
@@ -189,9 +188,7 @@ class _Writing:
 
     def __init__(self, process: Process, api: Api, flags: EngineFlags) -> None:
         self._api, self._limiter = api, Limiter(flags.event_qps, _EVENT_BURST)
-        self._on_dropped: Callable[[], None] = Counter(
-            "karmada_sched_events_dropped_total", "Events not recorded.", registry=process.metrics
-        ).inc
+        self._on_dropped = process.new_dropped_events_counter()
 
     @contextlib.contextmanager
     def __call__(self, term: Term, source: str) -> Iterator[Writer]:

@@ -140,9 +140,9 @@ class _Handler:
             return "", Verdict(413, "RequestEntityTooLarge", problem)
         except TimeoutError:
             return "", bad_request("the review did not arrive in time")
-        return uid, await self._admit(request, found, deadline) if isinstance(
-            found, Write
-        ) else found
+        if isinstance(found, Write):
+            return uid, await self._admit(request, found, deadline)
+        return uid, found
 
     async def _admit(self, request: web.Request, write: Write, deadline: Deadline) -> Verdict:
         pending = self._admission.submit(write, deadline)
