@@ -1,4 +1,9 @@
-"""Answers the protocol's questions about a server's members, through the estimator chain."""
+"""Answers the protocol's questions about a server's members, through the estimator chain.
+
+The server runs the same chain as the scheduler, so that a plugin works in both. That chain expects
+Clusters, which a server does not have, so each member's is made up from its nodes and kept for a
+moment. A plugin can hang, so calls go through the watchdog unless they are known to be quick.
+"""
 
 from __future__ import annotations
 

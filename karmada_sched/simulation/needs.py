@@ -1,4 +1,10 @@
-"""The fewest nodes to add for a binding that lacks room, each count tried on the real pipeline."""
+"""The fewest nodes to add for a binding that lacks room, each count tried on the real pipeline.
+
+Dividing what is lacking by a node's size would ignore selectors, spread constraints, quotas and
+every plugin. So copies of existing nodes are added to a copy of the member, and the binding is
+decided again. More nodes are taken never to hurt, which lets the count be found by halving.
+Decisions are slow, so bindings that differ only in their names share one answer.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""What a playback starts from: the input, made into what an API server would hold."""
+"""What a playback starts from: the input, made into what an API server would hold.
+
+A playback runs the real engine, which trusts what is stored. Input that was written by hand lacks
+what Karmada would have left on it: the owner's label, the applied placement, a Scheduled condition.
+Without those a binding would be passed over, or taken as changed. So they are filled in here.
+"""
 
 from __future__ import annotations
 

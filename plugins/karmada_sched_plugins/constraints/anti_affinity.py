@@ -1,4 +1,12 @@
-"""Required pod anti-affinity, which binds both the pod that states it and the pods it selects."""
+"""Required pod anti-affinity, which binds both the pod that states it and the pods it selects.
+
+Since it binds both ways, even a pod with no rule must be checked against the terms of all the pods
+that run, and each workload has terms of its own. Most terms only want exact labels in one
+namespace. Those are grouped by their outline and looked up; only the others are tried one by one.
+
+The answer is a count for each node where that says all, because packers are far quicker with
+counts. Otherwise it is a `Constraint`, and pods are placed one at a time.
+"""
 
 from __future__ import annotations
 

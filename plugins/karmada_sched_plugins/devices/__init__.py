@@ -1,4 +1,10 @@
-"""Dynamic Resource Allocation: counts the devices that pods claim, one by one."""
+"""Dynamic Resource Allocation: counts the devices that pods claim, one by one.
+
+A node's free devices are no single number: which of them one pod gets decides whether the next
+fits. So the allocation is replayed. `slices` and `claims` read the objects, `inventory` and
+`layout` keep a member's devices between estimates, `matching` makes a puzzle of a claim on a node,
+`allocator` solves it, and `ledger` notes what one estimate has handed out.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""A member's devices by node, and which are taken. Only the pools that changed are redone."""
+"""A member's devices by node, and which are taken. Only the pools that changed are redone.
+
+A member can have tens of thousands of devices, and its claims change whenever a pod starts. An
+object that has not changed is read into the very same `Slice` or `Holding`, so comparing by
+identity finds what is new. Each update makes a new `Inventory`, since other threads may still be
+reading the old one.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""A member's devices in the order of its nodes, and the memory that keeps estimates quick."""
+"""A member's devices in the order of its nodes, and the memory that keeps estimates quick.
+
+Posing a claim on every node takes long, and between two estimates few nodes change. So each
+member's latest layout is kept with the claims that were posed on it, and only the nodes whose
+`Stock` is another object are posed again.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""The devices that pods take during one estimate, on top of those that claims hold."""
+"""The devices that pods take during one estimate, on top of those that claims hold.
+
+A `Layout` is shared by all estimates, so what one of them hands out is noted here. A set of devices
+is an integer with a bit for each. On each node its own devices have the low bits, and the banks
+that it shares with other nodes follow. One shared device thus has different bits on different
+nodes, so those are kept by bank and shifted into place.
+"""
 
 from __future__ import annotations
 

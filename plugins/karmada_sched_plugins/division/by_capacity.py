@@ -1,4 +1,10 @@
-"""Division by the clusters' free room."""
+"""Division by the clusters' free room.
+
+Moving a replica restarts it, so a division starts from what each cluster holds. More replicas are
+shared out by idle room, and fewer in proportion to what is held; only a fresh division starts from
+nothing. Room that a cluster would have to grow for is used last, and an overflow tier only once the
+tiers before it are full.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,10 @@
-"""The three packers."""
+"""The three packers.
+
+How many sets fit depends on where each pod goes, so the right count is that of the member's own
+scheduler. Replaying kube-scheduler pod by pod is slow. `KubeScheduler` therefore replays only the
+first few sets, which decide whether a job starts, and counts any further ones greedily. Under
+constraints it has to place every pod singly.
+"""
 
 import attrs
 

@@ -1,4 +1,10 @@
-"""The best repacking of some nodes, by dynamic programming over how many pods are placed."""
+"""The best repacking of some nodes, by dynamic programming over how many pods are placed.
+
+Pods of one component are alike, so only their number matters, and not which pod is where. Nodes are
+added one at a time to a table with an axis for each component but the largest. A cell holds the
+most pods of that largest one which fit beside so many of the others. The table grows with the
+product of the components' sizes, so the work is counted first, and given up if it is too much.
+"""
 
 import math
 

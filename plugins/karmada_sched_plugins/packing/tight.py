@@ -1,4 +1,10 @@
-"""The best packing that a bounded search finds."""
+"""The best packing that a bounded search finds.
+
+To find the very best is bin packing, which is too slow in general. So quick packings go first, and
+one that reaches the upper bound ends the search. Otherwise a small member is solved exactly, and a
+middling one a few nodes at a time. The search is bounded by work and its choices have a fixed seed,
+so that the same question gets the same answer.
+"""
 
 import itertools
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""Chooses the fewest and least important victims on one cluster."""
+"""Chooses the fewest and least important victims on one cluster.
+
+The true minimum would take a search of all subsets, and evicting by importance alone frees scraps
+on many nodes that no large pod can use. So this finds the lowest priority that is enough, clears
+the cheapest node for each pod that lacks one, and then spares whoever is not needed after all.
+"""
 
 from __future__ import annotations
 

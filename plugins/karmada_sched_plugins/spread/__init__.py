@@ -1,4 +1,10 @@
-"""Spread constraints: which clusters can count towards them, and which to select."""
+"""Spread constraints: which clusters can count towards them, and which to select.
+
+Karmada selects clusters before it divides the replicas, and does not look back. A selected cluster
+may then get nothing, so that the result spans fewer groups than the policy demands. Here Karmada's
+selection goes first, so that placements agree wherever it is sound. The replicas are then divided
+on trial, and only if that breaks a constraint are other selections tried.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 
