@@ -144,7 +144,7 @@ def print_estimates(
             "" if each.upper_bound is None else str(each.upper_bound),
             each.estimator,
             ", ".join(each.unmodelled),
-            "; ".join((each.limited_by, *each.failures)) if explain else "",
+            wording.describe_limited_by(each) if explain else "",
         )
         for each in estimates
     ]

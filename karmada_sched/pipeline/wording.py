@@ -27,6 +27,11 @@ def describe_count(estimate: ClusterEstimate) -> str:
     return f"{count} {unit}" + (f" (+{estimate.growth} by growing)" if estimate.growth else "")
 
 
+def describe_limited_by(estimate: ClusterEstimate) -> str:
+    """What limits a count, and which estimators have failed."""
+    return "; ".join(filter(None, (estimate.limited_by, *estimate.failures)))
+
+
 def describe_refusals(report: ClusterReport) -> str:
     """Who refused a cluster, and why."""
     return "; ".join(f"{plugin}: {why}" if plugin else why for plugin, why in report.refused_by)
@@ -36,7 +41,7 @@ def describe_limits(report: ClusterReport) -> str:
     """What limits a cluster, which estimators failed for it, and what its estimate leaves out."""
     if report.estimate is None:
         return ""
-    parts = [report.estimate.limited_by, *report.estimate.failures]
+    parts = [describe_limited_by(report.estimate)]
     if unmodelled := report.estimate.unmodelled:
         parts.append(f"not modelled: {', '.join(unmodelled)}")
     if missing := report.missing:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from karmada_sched.errors import first_few
 from karmada_sched.pipeline.estimates import ClusterEstimate
-from karmada_sched.pipeline.wording import describe_count
+from karmada_sched.pipeline.wording import describe_count, describe_limited_by
 from karmada_sched.report.background import Background
 from karmada_sched.report.page import Tile, Verdict, render_page
 from karmada_sched.report.reasons import MOST_CLUSTERS, MOST_EXPLAINED, Explanation, Reasons
@@ -74,7 +74,7 @@ def _explain(total: Total, result: Mark) -> Explanation:
             "" if each.upper_bound is None else str(each.upper_bound),
             each.estimator,
             ", ".join(each.unmodelled),
-            "; ".join(filter(None, (each.limited_by, *each.failures))),
+            describe_limited_by(each),
         )
         for each in _most_room_first(total)
     )

@@ -181,3 +181,20 @@ def test_standard_input_works_and_offline_commands_skip_the_slow_imports():
     assert "c (1)" in done.stdout
     assert "numpy" in imported
     assert not imported & {"kubernetes", "grpc"}
+
+
+NO_REASON_AND_A_FAILURE = """
+from karmada_sched import Estimate, hookimpl
+
+class Terse:
+    @hookimpl
+    def estimate_capacity(self):
+        return {"east": Estimate(5, failures=("its cache is down",))}
+"""
+
+
+def test_a_failure_stands_alone_where_an_estimate_gives_no_reason(run, save, tmp_path):
+    (tmp_path / "terse.py").write_text(NO_REASON_AND_A_FAILURE)
+    given = save("given.yaml", cluster("east"), deployment())
+    out = run("estimate", "-f", given, "--plugin-file", tmp_path / "terse.py", "--explain")[1]
+    assert out.splitlines()[1].endswith("  its cache is down")
