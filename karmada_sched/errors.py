@@ -70,6 +70,14 @@ def brief(value: object) -> str:
     return text if len(text) <= 70 else f"{text[:66]}..."
 
 
+def plain(text: object) -> str:
+    """Text from the input, with each character that cannot be printed spelt out."""
+    value = str(text)
+    if value.isprintable():
+        return value
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in value)
+
+
 def first_few(names: Sequence[str], most: int = 3) -> str:
     """For example ``a, b, c and 5 more``."""
     more = f" and {len(names) - most} more" if len(names) > most else ""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from karmada_sched.errors import plain
 from karmada_sched.manifests.unsized import NotSized
 
 if TYPE_CHECKING:
@@ -16,14 +17,6 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 10.0
 _MOST_WARNINGS = 100
-
-
-def plain(text: object) -> str:
-    """Text from the input, with nothing in it that a terminal would obey."""
-    value = str(text)
-    if value.isprintable():
-        return value
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in value)
 
 
 def complain(label: str, message: object, colour: str) -> None:

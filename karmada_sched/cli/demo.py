@@ -8,10 +8,11 @@ from typing import Any
 
 import click
 
-from karmada_sched.cli.console import Messages, plain
+from karmada_sched.cli.console import Messages
 from karmada_sched.cli.files import save_new
 from karmada_sched.cli.options import open_scheduler, output_option, plugin_options
 from karmada_sched.cli.render import print_decisions, print_explanation
+from karmada_sched.errors import plain
 
 _INPUTS = ("clusters.yaml", "policy.yaml", "job.yaml")
 _MEMBERS = ("east", "west", "lab")

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from karmada_sched.cli.console import Messages, plain
+from karmada_sched.cli.console import Messages
 from karmada_sched.cli.new_plugin import write_package
 from karmada_sched.cli.options import open_scheduler, output_option, plugin_options
 from karmada_sched.cli.render import print_plugins
+from karmada_sched.errors import plain
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[new NAME]")

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from karmada_sched.cli.console import plain
 from karmada_sched.cli.documents import listed, print_document
 from karmada_sched.cli.tables import Cell, Row, heading, print_table
+from karmada_sched.errors import plain
 from karmada_sched.framework.profile import Timing
 from karmada_sched.framework.registry import PluginInfo
 from karmada_sched.manifests.unsized import NotSized

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from karmada_sched.cli.console import plain
 from karmada_sched.cli.documents import listed, print_document
 from karmada_sched.cli.render import print_explanation
 from karmada_sched.cli.tables import Cell, Row, heading, print_table
-from karmada_sched.errors import first_few
+from karmada_sched.errors import first_few, plain
 from karmada_sched.manifests.unsized import NotSized
 from karmada_sched.model.binding import Target
 from karmada_sched.pipeline.wording import describe_targets

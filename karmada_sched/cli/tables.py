@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from karmada_sched.cli.console import plain
+from karmada_sched.errors import plain
 
 _BAR_WIDTH = 10
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from karmada_sched import __version__
+from karmada_sched.errors import plain
 from karmada_sched.report import charts, node_map
 from karmada_sched.report.background import Background
 from karmada_sched.report.cautions import cautions_of
@@ -99,7 +100,4 @@ def _readable(value: object) -> object:
     """
     if not isinstance(value, str) or hasattr(value, "__html__"):
         return value
-    text = value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…"
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return plain(value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…")
