@@ -64,7 +64,6 @@ class KueueQueues:
                     count=count,
                     growth=room - count,
                     why=why if count < found.count else found.why,
-                    failures=(),  # they are the lower estimator's, and are reported as such
                 )
         return answers
 
