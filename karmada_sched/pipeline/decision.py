@@ -72,7 +72,7 @@ class Decision:
 
     @property
     def fell_back(self) -> bool:
-        """Whether an estimator failed for some cluster. A lower priority then answers, if it may."""
+        """Whether an estimator failed somewhere. Unless it is required, a lower one answered."""
         return bool(self._evidence.estimates and self._evidence.estimates.failures)
 
     @property

@@ -19,7 +19,7 @@ from karmada_sched import (
 )
 from karmada_sched_plugins.packing.first_fit import pack_first_fit
 from karmada_sched_plugins.packing.greedy import pack_greedily
-from karmada_sched_plugins.packing.replay import replay_kube_scheduler
+from karmada_sched_plugins.packing.replay import fit_wherever_they_go, replay_kube_scheduler
 from karmada_sched_plugins.packing.tight import pack_tightly
 from karmada_sched_plugins.scheduler_profile import CONFIGURATIONS, VERSION_PATH
 
@@ -59,10 +59,13 @@ class KubeScheduler:
         sure = (problem.room > 0).sum(axis=1).min() >= _SETS_ALWAYS_REPLAYED * pods
         if sure or len(problem.components) == 1:
             return pack_greedily(problem, spread=len(problem.components) == 1)
+        greedy = pack_greedily(problem)
+        if greedy.count >= sets and fit_wherever_they_go(problem, sets):
+            return greedy
         replayed = replay_kube_scheduler(problem, objects, sets, sets, deadline)
         if replayed.count < sets:
             return replayed
-        return max(pack_greedily(problem), replayed, key=lambda packing: packing.count)
+        return max(greedy, replayed, key=lambda packing: packing.count)
 
 
 class Tight:
