@@ -55,8 +55,8 @@ from karmada_sched.pipeline.evidence import ClusterReport
 from karmada_sched.pipeline.members import Members
 from karmada_sched.pipeline.obstacle import Cause
 from karmada_sched.simulation.capacity import ClusterCapacity
+from karmada_sched.simulation.changes import Change, Plan
 from karmada_sched.simulation.needs import Need
-from karmada_sched.simulation.plan import Change, Plan
 from karmada_sched.simulation.results import Simulation, Waits, WorkloadRun
 
 __all__ = [

@@ -10,8 +10,9 @@ import click
 
 from karmada_sched.cli.console import Messages
 from karmada_sched.cli.files import save_new
-from karmada_sched.cli.options import open_scheduler, output_option, plugin_options
+from karmada_sched.cli.options import output_option, plugin_options
 from karmada_sched.cli.render import print_decisions, print_explanation
+from karmada_sched.cli.scheduler import open_scheduler
 from karmada_sched.errors import plain
 
 _INPUTS = ("clusters.yaml", "policy.yaml", "job.yaml")

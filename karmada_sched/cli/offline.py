@@ -6,16 +6,15 @@ import click
 
 from karmada_sched.cli.console import Messages
 from karmada_sched.cli.options import (
-    background_of,
     explain_option,
     input_options,
     keep_empty_option,
-    open_scheduler,
     plugin_options,
     report_option,
     take_sources,
 )
 from karmada_sched.cli.render import print_decisions, print_estimates
+from karmada_sched.cli.scheduler import background_of, open_scheduler
 from karmada_sched.report.estimate_page import estimate_page
 from karmada_sched.report.schedule_page import schedule_page
 

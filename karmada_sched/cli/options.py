@@ -1,19 +1,12 @@
 """Options that several commands share."""
 
-import contextlib
-import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-from karmada_sched.cli.console import Messages
-from karmada_sched.library.scheduler import Scheduler
-from karmada_sched.report.background import Background
-
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
-_SILENCE = logging.NullHandler()
 
 
 def together(*decorators: Decorator) -> Callable[[_Command], _Command]:
@@ -141,29 +134,3 @@ def take_sources(options: dict[str, Any], *, required: bool = True) -> list[str]
     if [*sources, *dumps].count("-") > 1:
         raise click.UsageError("standard input (-) can be read only once")
     return sources
-
-
-def background_of(scheduler: Scheduler, messages: Messages) -> Background:
-    """That of the latest call, with all the warnings so far."""
-    return Background(
-        warnings=messages.warnings,
-        not_sized=list(messages.not_sized),
-        bindings=scheduler.bindings(),
-    )
-
-
-@contextlib.contextmanager
-def open_scheduler(messages: Messages, **options: Any) -> Iterator[Scheduler]:
-    """A scheduler whose warnings and progress go to standard error."""
-    # What a member's watches log comes as a warning too, where it matters to the result.
-    logging.getLogger("karmada_sched.kube").addHandler(_SILENCE)
-    try:
-        with Scheduler(
-            on_warning=messages.warn,
-            on_progress=messages.progress,
-            on_not_sized=messages.not_sized.setdefault,
-            **options,
-        ) as scheduler:
-            yield scheduler
-    finally:
-        messages.clear()

@@ -8,8 +8,9 @@ import click
 
 from karmada_sched.cli.console import Messages
 from karmada_sched.cli.new_plugin import write_package
-from karmada_sched.cli.options import open_scheduler, output_option, plugin_options
+from karmada_sched.cli.options import output_option, plugin_options
 from karmada_sched.cli.render import print_plugins
+from karmada_sched.cli.scheduler import open_scheduler
 from karmada_sched.errors import plain
 
 

@@ -8,17 +8,16 @@ import click
 from karmada_sched.cli.console import Messages
 from karmada_sched.cli.go_flags import Duration
 from karmada_sched.cli.options import (
-    background_of,
     explain_option,
     input_options,
     keep_empty_option,
-    open_scheduler,
     plugin_options,
     report_option,
     take_sources,
 )
 from karmada_sched.cli.pipes import Pipes
 from karmada_sched.cli.render_what_if import print_plan, print_simulations
+from karmada_sched.cli.scheduler import background_of, open_scheduler
 from karmada_sched.library.sources import read_configuration
 
 

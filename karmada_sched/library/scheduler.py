@@ -51,7 +51,8 @@ from karmada_sched.pipeline.estimators import estimate_capacity
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.rpc.endpoint import Endpoint
 from karmada_sched.simulation.capacity import ClusterCapacity, capacity_after
-from karmada_sched.simulation.plan import Plan, make_plan
+from karmada_sched.simulation.changes import Plan
+from karmada_sched.simulation.plan import make_plan
 from karmada_sched.simulation.results import Simulation
 from karmada_sched.simulation.scene import Scene
 from karmada_sched.simulation.simulate import simulate_scene

@@ -2,116 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
 import attrs
 
 from karmada_sched.errors import InputError, brief, suggest
 from karmada_sched.manifests.reader import Progress
 from karmada_sched.model.binding import Target
-from karmada_sched.model.workload import without_empty
-from karmada_sched.pipeline.decision import Decision, Reason
+from karmada_sched.pipeline.decision import Reason
 from karmada_sched.pipeline.pipeline import Pipeline
-from karmada_sched.simulation.capacity import ClusterCapacity, Measurement
-from karmada_sched.simulation.needs import Need, NeedFinder, Remedy
-from karmada_sched.simulation.playback import Playback, Witness
+from karmada_sched.simulation.capacity import Measurement
+from karmada_sched.simulation.changes import Change, Plan
+from karmada_sched.simulation.losses import try_each_loss
+from karmada_sched.simulation.needs import NeedFinder, Remedy
+from karmada_sched.simulation.playback import Playback
 from karmada_sched.simulation.rollout import roll_out
 from karmada_sched.simulation.scene import Entry, Scene
 from karmada_sched.simulation.store import Store
-
-
-@attrs.frozen(eq=False, kw_only=True)
-class Change:
-    """One binding, before and after."""
-
-    binding: str
-    """Its ``namespace/name``."""
-    before: tuple[Target, ...]
-    after: tuple[Target, ...]
-    reason: Reason
-    """That of its ``Scheduled`` condition afterwards."""
-    why: str
-    """What has made it change; empty for one that was waiting already."""
-    message: str = ""
-    """Why it waits."""
-    stranded: Mapping[str, int] = attrs.field(factory=dict)
-    """By cluster, the pods that are placed there and find no node."""
-    needs: tuple[Need, ...] = ()
-    """Each of them is enough by itself, if no other binding takes the new room."""
-    advice: str = ""
-    """For one that waits and has no `needs`: the nodes that it needs together, or why none help."""
-    warnings: tuple[str, ...] = ()
-    decision: Decision | None = attrs.field(default=None, repr=False)
-    """The last one on it."""
-
-    @property
-    def waits(self) -> bool:
-        """Whether some of it does not run afterwards."""
-        return self.reason is not Reason.SUCCESS or bool(self.stranded)
-
-    def to_json(self) -> dict[str, object]:
-        """Its form in ``plan -o json``."""
-        return {
-            "binding": self.binding,
-            "reason": str(self.reason),
-            "before": {each.name: each.replicas for each in self.before},
-            "after": {each.name: each.replicas for each in self.after},
-            "why": self.why,
-            "needs": [each.to_json() for each in self.needs],
-            **without_empty(
-                message=self.message,
-                stranded=dict(self.stranded),
-                advice=self.advice,
-                warnings=list(self.warnings),
-            ),
-        }
-
-
-@attrs.frozen(eq=False, kw_only=True)
-class Plan:
-    """What comes of a change."""
-
-    changes: tuple[Change, ...]
-    """It leaves out the bindings that stay as they are."""
-    waiting: tuple[Change, ...]
-    """Those that wait afterwards, whether they have changed or not."""
-    bindings: int
-    """How many there are in all."""
-    capacity: tuple[ClusterCapacity, ...] = attrs.field(repr=False)
-    losses: Mapping[str, tuple[str, ...]] | None = None
-    """With `each_cluster`: for each cluster, the bindings that its loss would leave waiting."""
-
-    @property
-    def survives(self) -> dict[str, bool]:
-        """For each cluster of `losses`, whether all that runs would still run without it."""
-        return {name: not keys for name, keys in (self.losses or {}).items()}
-
-    @property
-    def all_is_well(self) -> bool:
-        """Whether nothing waits, and every loss that was tried is survived."""
-        return not self.waiting and all(self.survives.values())
-
-    def to_json(self) -> dict[str, Any]:
-        """The output of ``plan -o json``."""
-        losses = {name: list(keys) for name, keys in (self.losses or {}).items()}
-        return {
-            "changes": [each.to_json() for each in self.changes],
-            "waiting": [each.to_json() for each in self.waiting],
-            **({} if self.losses is None else {"survives": self.survives, "losses": losses}),
-        }
-
-
-class _Evictions(Witness):
-    def __init__(self, on_placed: Callable[[], object] = lambda: None) -> None:
-        self.why: dict[str, dict[str, None]] = {}
-        self._on_placed = on_placed
-
-    def placed(self, key: str, targets: tuple[Target, ...]) -> None:
-        self._on_placed()
-
-    def evicted(self, key: str, why: str) -> None:
-        self.why.setdefault(key, {})[why] = None
+from karmada_sched.simulation.witness import Evictions
 
 
 def make_plan(
@@ -129,7 +37,7 @@ def make_plan(
             raise InputError(f"there is no cluster {brief(name)} to lose{suggest(name, names)}")
     playback = Playback(pipeline, scene, scene.new_fleet(), Store(), scene.start)
     playback.add(scene.entries)
-    playback.witness = evictions = _Evictions(
+    playback.witness = evictions = Evictions(
         lambda: on_progress("deciding", len(playback.decisions), len(scene.entries))
     )
     stranded_already = _warn_of_stranded(playback)
@@ -153,7 +61,7 @@ def make_plan(
             waiting.append(change)
     losses = None
     if each_cluster:
-        losses = _try_each_loss(pipeline, playback, stranded_already, on_progress)
+        losses = try_each_loss(pipeline, playback, stranded_already, on_progress)
     return Plan(
         changes=tuple(changes),
         waiting=tuple(waiting),
@@ -190,7 +98,7 @@ def _outcome(
     playback: Playback,
     entry: Entry,
     rolled_out: str,
-    evictions: _Evictions,
+    evictions: Evictions,
     stranded_already: Mapping[str, int],
     finder: NeedFinder,
 ) -> Change:
@@ -256,38 +164,3 @@ def _differ(before: Sequence[Target], after: Sequence[Target]) -> bool:
         or (each.components and each.components != new[name].components)
         for name, each in old.items()
     )
-
-
-def _try_each_loss(
-    pipeline: Pipeline, present: Playback, may_run: Collection[str], on_progress: Progress
-) -> dict[str, tuple[str, ...]]:
-    """`may_run` has the bindings whose pods seem to have no room, but may only lack a status."""
-    pipeline, names = attrs.evolve(pipeline, results_are_kept=False), list(present.fleet.hosts)
-    if len(names) == 1:
-        return {names[0]: tuple(present.bindings)}
-    well = {key for key in present.bindings if key in may_run or _is_well(present, key)}
-    losses = {}
-    for done, name in enumerate(names):
-        on_progress("losing each cluster", done, len(names))
-        trial = present.fork(pipeline)
-        trial.witness = evictions = _Evictions()
-        trial.lose(name)
-        trial.play()
-        losses[name] = tuple(
-            key
-            for key in evictions.why
-            if (key not in trial.decisions or not _is_well(trial, key))
-            # One that waited already suffers only if fewer of its pods run.
-            and (key in well or _pods_running(trial, key) < _pods_running(present, key))
-        )
-    return losses
-
-
-def _pods_running(playback: Playback, key: str) -> int:
-    return sum(playback.fleet.running(key).values())
-
-
-def _is_well(playback: Playback, key: str) -> bool:
-    decision = playback.decisions.get(key)
-    has_trouble = playback.fleet.pending(key) or key in playback.never_at_rest
-    return (decision is None or decision.scheduled) and not has_trouble

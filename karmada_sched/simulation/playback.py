@@ -36,31 +36,13 @@ from karmada_sched.simulation.driver import SimulatedDriver
 from karmada_sched.simulation.fleet import Fleet
 from karmada_sched.simulation.scene import Entry, Scene
 from karmada_sched.simulation.store import Store
+from karmada_sched.simulation.witness import Witness
 
 # Plugins may ask to be called again for ever. After so many such calls in vain, a run is over.
 _CALLS_IN_VAIN, _CALLS_IN_VAIN_FOR_EACH_BINDING = 200, 20
 # A profile may send a binding back to the cluster whose taint has evicted it, for ever.
 _MOST_EVICTIONS_BY_A_TAINT = 3
 _A_YEAR = 365 * 24 * 3600
-
-
-class Witness:
-    """Is told what happens to each binding. This one takes no notice."""
-
-    def placed(self, key: str, targets: tuple[Target, ...]) -> None:
-        """Its clusters have changed."""
-
-    def evicted(self, key: str, why: str) -> None:
-        """It has lost pods that it did not give up."""
-
-    def interrupted(self, key: str) -> None:
-        """Some of its pods have ended with their cluster."""
-
-    def counted(self, key: str) -> None:
-        """Some of its pods have started or ended, or a decision on it has been stored."""
-
-    def settled(self) -> None:
-        """Nothing more happens at this moment."""
 
 
 class Playback(SimulatedDriver):

@@ -15,12 +15,13 @@ from karmada_sched.model.resources import PODS
 from karmada_sched.model.sized import as_sized
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.simulation.capacity import Measurement, usage
-from karmada_sched.simulation.playback import Playback, Witness
+from karmada_sched.simulation.playback import Playback
 from karmada_sched.simulation.results import Simulation, WorkloadRun
 from karmada_sched.simulation.rollout import roll_out
 from karmada_sched.simulation.scene import Entry, Scene
 from karmada_sched.simulation.store import Store
 from karmada_sched.simulation.timeline import read_lifetime, read_outage, warn_of_times
+from karmada_sched.simulation.witness import Witness
 
 
 @attrs.define(eq=False)
