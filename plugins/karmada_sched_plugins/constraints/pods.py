@@ -18,9 +18,9 @@ from karmada_sched import (
     NodeLimits,
     Requirement,
 )
+from karmada_sched_plugins.counts import NO_LIMIT
 
 IDENTITY_PATHS = ("metadata.labels", "metadata.deletionTimestamp")
-_NO_LIMIT = 2**31 - 1
 
 
 class Identity(NamedTuple):
@@ -115,5 +115,5 @@ def count_selected(
 
 def as_limits(allowed: BoolArray, reason: str, *, once: BoolArray | bool = False) -> NodeLimits:
     """Any number of pods on each allowed node, but only one where `once` holds."""
-    most = np.broadcast_to(np.where(once, 1, _NO_LIMIT), allowed.shape)
+    most = np.broadcast_to(np.where(once, 1, NO_LIMIT), allowed.shape)
     return NodeLimits(np.where(allowed, most, 0), reason, when_empty=most)

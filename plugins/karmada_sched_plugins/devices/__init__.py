@@ -37,7 +37,7 @@ from karmada_sched import (
     hookimpl,
 )
 from karmada_sched_plugins.affinity import refused_by_affinity
-from karmada_sched_plugins.devices.allocator import NO_LIMIT
+from karmada_sched_plugins.counts import NO_LIMIT
 from karmada_sched_plugins.devices.caps import consumer_caps, quota_caps
 from karmada_sched_plugins.devices.claims import (
     Reference,

@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 import attrs
 
+from karmada_sched_plugins.counts import NO_LIMIT
+
 MOST_DEVICES = 32
 """Of one claim."""
-NO_LIMIT = 2**31 - 1
 _MOST_STEPS = 20_000
 
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from karmada_sched import Deadline, IntArray, PackingProblem
+from karmada_sched_plugins.counts import NO_LIMIT
 from karmada_sched_plugins.gangs.domains import NOWHERE
 from karmada_sched_plugins.gangs.rules import Gang, Level, Pods
 
@@ -141,7 +142,7 @@ class Board:
         for component, dimensions in enumerate(problem.dimensions):
             if dimensions and problem.eligible[component, move.node]:
                 fits = min([free[each] // needs[component][each] for each in dimensions])
-                self._room[component, move.node] = min(fits, 2**31 - 1)
+                self._room[component, move.node] = min(fits, NO_LIMIT)
 
 
 def valid_moves(problem: PackingProblem, moves: Sequence[Move], deadline: Deadline) -> int:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 import attrs
 
 from karmada_sched import BoolArray, Constraint, Deadline, Packing, PackingProblem
+from karmada_sched_plugins.counts import NO_LIMIT
 from karmada_sched_plugins.gangs.board import Board, Move, as_pods, valid_moves
 from karmada_sched_plugins.gangs.rules import Gang, Pods
 
 REASON = "no domain with room for a whole gang"
-_NO_LIMIT = 2**31 - 1
 # A count beyond any real need only ranks clusters, and is not worth the time.
 _MOST_MOVES = 20_000
 _SETS_ALWAYS_COUNTED = 9
@@ -34,7 +34,7 @@ def arrange(
     while len(ends) <= problem.upper_bound and board.place(gangs, board.everywhere):
         ends.append(len(board.moves))
         is_plenty = ends[-1] >= _MOST_MOVES and len(ends) > _SETS_ALWAYS_COUNTED
-        if is_plenty and problem.limit == _NO_LIMIT:
+        if is_plenty and problem.limit == NO_LIMIT:
             reason = "room beyond where counting stops"
             break
     most = bisect.bisect_right(ends, valid_moves(problem, board.moves, deadline)) - 1

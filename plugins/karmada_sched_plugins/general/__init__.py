@@ -18,6 +18,7 @@ from karmada_sched import (
     Warn,
     hookimpl,
 )
+from karmada_sched_plugins.counts import NO_LIMIT
 from karmada_sched_plugins.general import models
 
 _PLENTY = np.iinfo(np.int64).max
@@ -75,7 +76,7 @@ class General:
                 _defer_to_model(bounds, demand, clusters)
             else:
                 most = np.minimum.reduce(list(bounds.values()))
-                enough = np.minimum(most, models.MOST) + 1 + np.minimum(reserved, models.MOST)
+                enough = np.minimum(most, NO_LIMIT) + 1 + np.minimum(reserved, NO_LIMIT)
                 on_model = models.count_sets(demand, clusters, enough, deadline)
             bounds[_MODEL] = np.where(modelled, np.maximum(on_model - reserved, 0), _PLENTY)
 

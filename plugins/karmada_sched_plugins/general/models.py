@@ -15,7 +15,6 @@ from karmada_sched import (
 )
 from karmada_sched_plugins.packing.first_fit import pour_first_fit
 
-MOST = 2**31 - 1
 _PODS_PER_NODE = 110
 _MOST_NODES_PER_GRADE = 20_000
 _UNBOUNDED = 2**63 - 1
