@@ -63,7 +63,7 @@ def test_a_volcano_job_from_binding_to_result(plane, members):
     eventually(lambda: len(plane.events("ScheduleBindingSucceed")), 2)
     events = plane.events("ScheduleBindingSucceed")
     assert {each["involvedObject"]["kind"] for each in events} == {"ResourceBinding", "Job"}
-    assert events[0]["message"].endswith("successfully. Result: {member1:0}")
+    assert "successfully. Result: {member1:0} [best of 2: member1 (room" in events[0]["message"]
     assert events[0]["source"] == {"component": "default-scheduler"}
     attempts = {"result": "scheduled", "schedule_type": "ReconcileSchedule"}
     assert server.metric("karmada_scheduler_schedule_attempts_total", **attempts) == 1
