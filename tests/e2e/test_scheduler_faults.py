@@ -63,7 +63,8 @@ def test_a_stale_decision_never_overwrites_a_newer_spec(plane, moody, tmp_path):
     plane.api.patch(app, spec={"replicas": 5})
     (tmp_path / "open").touch()
     assert plane.expect(app, {"a": 5})["metadata"]["generation"] == 3
-    assert "a (2)" not in server.log
+    assert f"decided {plane.namespace}/slow: a (2)" in server.log
+    assert f"scheduled {plane.namespace}/slow: a (2)" not in server.log
 
 
 def test_anothers_status_survives_a_decision_made_before_it(plane, moody, tmp_path):
