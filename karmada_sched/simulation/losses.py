@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import contextlib
+import gc
+from collections.abc import Collection, Iterator
 
 import attrs
 
@@ -12,6 +14,17 @@ from karmada_sched.simulation.playback import Playback
 from karmada_sched.simulation.witness import Evictions
 
 
+@contextlib.contextmanager
+def _collector_skips_the_present() -> Iterator[None]:
+    """It outlives every trial, and walking it again and again would take a sixth of the time."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@_collector_skips_the_present()
 def try_each_loss(
     pipeline: Pipeline, present: Playback, may_run: Collection[str], on_progress: Progress
 ) -> dict[str, tuple[str, ...]]:

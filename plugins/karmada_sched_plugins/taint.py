@@ -73,9 +73,9 @@ class NodeTaint:
         ):
             yield Refusal(column.among(cordoned), "been cordoned", spares_running=True)
         if in_any_case:
-            lasting = _repelling(in_any_case, (*tolerations, *added), _is_lasting)
             yield Refusal(column.among(in_any_case), "an untolerated taint", spares_running=True)
-            yield Refusal(column.among(lasting), "an untolerated taint")
+            if lasting := _repelling(in_any_case, (*tolerations, *added), _is_lasting):
+                yield Refusal(column.among(lasting), "an untolerated taint")
         if len(repelling) > len(in_any_case) and not self.tolerate_extended_resources:
             yield Refusal(column.among(repelling), _TAINT_OF_A_RESOURCE)
 
