@@ -37,6 +37,8 @@ def check_row(name: object, columns: Columns, noun: str = "cluster") -> int:
 
 def check_count(value: Any, most: int = INT32_MAX) -> int:
     """A whole number that is not negative. Above `most`, all mean "plenty"."""
+    if type(value) is int and 0 <= value <= most:  # the usual case, once for each cluster
+        return value
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise BadAnswerError(f"answered with the count {brief(value)}, which is no whole number")
     if value < 0:
