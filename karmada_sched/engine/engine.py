@@ -69,6 +69,6 @@ class Engine:
         if self.descheduling:
             self.descheduling.step(now)
             due = min(due, self.descheduling.next_due(now))
-        due = min(due, self.state.next_expiry)
+        due = min(due, self.state.next_expiry, self.state.emptying.next_look)
         reads = self.state.templates.reads.release(now)
         return Step([*decided, *self._outbox.release(), *reads], max(due, now))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterable
 
 from karmada_sched.engine.progress import Progress
@@ -13,8 +12,6 @@ from karmada_sched.model.binding import Binding
 from karmada_sched.model.resources import PODS
 from karmada_sched.model.sized import as_sized
 from karmada_sched.pipeline.decision import Decision
-
-_SECONDS_FOR_PODS_TO_END = 45.0
 
 
 def clusters_that_gain_pods(stored: StoredBinding, decision: Decision) -> set[str]:
@@ -36,12 +33,7 @@ def is_coming_free_for_a_rival(
     state: State, taker: Binding, taken: Collection[str], rivals: Iterable[Progress], now: float
 ) -> bool:
     """Whether pods may still be ending on one of these members, where a rival lacks room."""
-    long_ago = now - _SECONDS_FOR_PODS_TO_END
-    emptying = {
-        name
-        for name in taken
-        if name in state.members and state.shrunk_at.get(name, -math.inf) > long_ago
-    }
+    emptying = {name for name in taken if state.emptying.goes_on(name, now)}
     return bool(emptying) and any(
         rival.wait
         and any(not emptying.isdisjoint(each.clusters) for each in rival.wait.obstacle.shortages)

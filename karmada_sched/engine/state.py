@@ -10,6 +10,7 @@ import attrs
 from karmada_sched.engine.annotations import StoredClaim
 from karmada_sched.engine.cache import Cache, ClusterChange
 from karmada_sched.engine.claims import Claims
+from karmada_sched.engine.emptying import Emptying
 from karmada_sched.engine.events import (
     ObjectsGiven,
     OtherObjectChanged,
@@ -96,8 +97,7 @@ class State:
             for profile in pipeline.registry.profiles.values()
         )
         self._changes = Changes()
-        self.shrunk_at: dict[str, float] = {}
-        """When each cluster last lost some of a placement."""
+        self.emptying = Emptying(members)
 
     @property
     def world(self) -> World:
@@ -229,6 +229,7 @@ class State:
     def advance(self, now: float) -> Changes:
         """Let time take effect, and hand over all that has changed."""
         self.now = now
+        self._changes.room_gained.update(self.emptying.to_look_at(now))
         if self.next_expiry <= now:
             self.version += 1
             self._changes.quota_freed.update(self.cache.expire(now))
@@ -303,7 +304,7 @@ class State:
             if old:
                 shrinking = _shrinking_clusters(old.binding, new.binding if new else None)
                 changes.room_gained |= shrinking
-                self.shrunk_at.update(dict.fromkeys(shrinking, now))
+                self.emptying.begin(shrinking, now)
             if old and new and old.uid != new.uid:
                 changes.room_gained |= self._reserver.update(key, None) | set(old.binding.held)
                 old = None

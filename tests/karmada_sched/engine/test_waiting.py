@@ -6,10 +6,18 @@ import pytest
 
 from karmada_sched import Cause, Rejection, hookimpl
 from karmada_sched.engine.events import RoomGained, WriteEnded
-from karmada_sched.testing import binding, cluster, node, placement
+from karmada_sched.testing import binding, cluster, node, placement, pod
 from tests.e2e.plane import condition, federated_quota
 from tests.helpers import decide
-from tests.karmada_sched.engine.objects import Nodes, cpu_job, gpu_app, gpu_cluster, outcome, report
+from tests.karmada_sched.engine.objects import (
+    Nodes,
+    cpu_job,
+    gpu_app,
+    gpu_cluster,
+    outcome,
+    placed,
+    report,
+)
 from tests.karmada_sched.engine.rig import SERVER_ERROR, Rig
 from tests.karmada_sched.member.followed import Followed
 
@@ -291,6 +299,43 @@ def test_a_member_that_is_known_to_be_away_is_no_reason_to_keep_trying():
     rig.engine.apply(RoomGained(["a"]), rig.now)
     rig.run()
     assert outcome(rig, app) == {"a": 1}
+
+
+class BehindAnEstimator:
+    """A member that answers, but whose changes send the scheduler no event."""
+
+    table = None
+
+    def __init__(self, member):
+        self.member, self.pool, self.questions = member, self, 0
+
+    def __getattr__(self, name):
+        return getattr(self.member, name)
+
+    def ask_capacity(self, run, demand, reservations, members):
+        self.questions += 1
+        return self.member.pool.ask_capacity(run, demand, reservations, {"a": self.member})
+
+
+@pytest.mark.parametrize("leaving", ["deleted", "scaled down"])
+@pytest.mark.parametrize("seconds_to_end", [0.5, 30])
+def test_room_is_found_when_pods_end_that_no_summary_ever_showed(leaving, seconds_to_end):
+    member = Followed(node("n", cpu=8), ending := pod("n", cpu=8))
+    rig = Rig(members={"a": (remote := BehindAnEstimator(member))})
+    running = placed(binding("running", cpu=8, held={"a": 1}))
+    rig.put(cluster("a", cpu=8), running, app := binding(cpu=8))
+    rig.run()
+    if leaving == "deleted":
+        rig.delete(running)
+    else:
+        rig.patch(running, spec={"replicas": 0})
+    rig.run(seconds_to_end)
+    assert outcome(rig, app) == "Unschedulable"
+    member.delete(ending)
+    rig.run(seconds_to_end + 1)
+    assert outcome(rig, app) == {"a": 1}
+    assert rig.decisions["app"] == 2
+    assert remote.questions < 12
 
 
 @pytest.mark.parametrize("reads_templates", [False, True])
