@@ -1,6 +1,5 @@
 """The estimator: finds a workload's queue on each member, and caps the room by its quota."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 import attrs
@@ -15,12 +14,14 @@ from karmada_sched import (
     Objects,
     Reservation,
     Reservations,
+    Warn,
     hookimpl,
 )
 from karmada_sched_kueue_queues.quotas import ClusterQueue, is_active
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _NAMESPACES = ObjectKind("v1", "Namespace", ("metadata.labels",), namespaced=False, in_members=True)
+_LIMIT_RANGES = ObjectKind("v1", "LimitRange", ("spec.limits",), in_members=True)
 
 
 @attrs.frozen
@@ -31,7 +32,7 @@ class KueueQueues:
 
     @hookimpl
     def declare_kinds(self) -> list[ObjectKind]:
-        return [self._local_queues, self._cluster_queues, _NAMESPACES]
+        return [self._local_queues, self._cluster_queues, _NAMESPACES, _LIMIT_RANGES]
 
     @hookimpl
     def estimate_capacity(
@@ -42,6 +43,7 @@ class KueueQueues:
         members: Members,
         reservations: Reservations,
         lower: Callable[[], Mapping[str, Estimate]],
+        warn: Warn,
     ) -> dict[str, Estimate | Exception] | None:
         if not (queue := labels.get(QUEUE_LABEL)):
             return None
@@ -56,15 +58,11 @@ class KueueQueues:
             except InputError as error:
                 answers[name] = error
                 continue
-            found = below.get(name)
-            if found and room is not None and room < found.count + found.growth:
-                count = min(found.count, room)
-                answers[name] = attrs.evolve(
-                    found,
-                    count=count,
-                    growth=room - count,
-                    why=why if count < found.count else found.why,
-                )
+            # It answers even where the quota is ample, to bound estimators of its own priority.
+            if room is not None:
+                answers[name] = _at_most(below.get(name) or Estimate(room, why), room, why)
+            if _gets_default_requests(objects, demand):
+                warn(f"{name}: requests that a LimitRange adds are not counted against the queue")
         return answers
 
     @property
@@ -85,8 +83,8 @@ class KueueQueues:
         if local is None or not is_active(local):
             return 0, f"no active LocalQueue {demand.namespace}/{name}"
         wanted = local.child("spec").text("clusterQueue")
-        queues = objects.each(self._cluster_queues, ClusterQueue.read)
-        queue = next((each for each in queues if each.name == wanted), None)
+        queues = {each.name: each for each in objects.each(self._cluster_queues, ClusterQueue.read)}
+        queue = queues.get(wanted)
         if queue is None or not queue.is_active:
             return 0, f"no active ClusterQueue {wanted}"
         namespace = objects.get(_NAMESPACES, demand.namespace)
@@ -95,13 +93,34 @@ class KueueQueues:
         if queue.namespaces is None or not queue.namespaces.matches(labels):
             return 0, f"the namespace selector of ClusterQueue {wanted}"
         # Calling `lower` leaves it to us to take reservations off our own figure.
-        taken = Counter[str]()
         for each in reserved:
-            if self._cluster_queue_of(objects, each) == wanted:
-                taken.update(each.resources)
-        return queue.room(demand.resources, taken, queues), f"the quota of ClusterQueue {wanted}"
+            if taker := queues.get(self._cluster_queue_of(objects, each)):
+                queues[taker.name] = taker.after(each.demand.resources, each.count, queues.values())
+        room = queues[wanted].room(demand.resources, queues.values())
+        return room, f"the quota of ClusterQueue {wanted}"
 
     def _cluster_queue_of(self, objects: Objects, reservation: Reservation) -> str:
         name = reservation.labels.get(QUEUE_LABEL, "")
         local = objects.get(self._local_queues, name, reservation.demand.namespace)
         return local.child("spec").text("clusterQueue") if local else ""
+
+
+def _at_most(found: Estimate, room: int, why: str) -> Estimate:
+    count = min(found.count, room)
+    growth = min(found.growth, room - count)
+    return attrs.evolve(
+        found, count=count, growth=growth, why=why if count < found.count else found.why
+    )
+
+
+def _gets_default_requests(objects: Objects, demand: Demand) -> bool:
+    """Whether the member will add a request for a resource that some of the pods do not ask for."""
+    defaulted = {
+        resource
+        for each in objects.all(_LIMIT_RANGES)
+        if (each.child("metadata").text("namespace") or "default") == demand.namespace
+        for limit in each.child("spec").children("limits")
+        for key in ("default", "defaultRequest")
+        for resource in limit.child(key).raw
+    }
+    return any(defaulted - each.request.resources.keys() for each in demand.components)

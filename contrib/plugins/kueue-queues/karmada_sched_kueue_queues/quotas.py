@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import attrs
 
@@ -86,24 +86,45 @@ class ClusterQueue:
             shared = min(shared, own.left_for_cohort + own.borrowing_limit)
         return max(own.kept - own.used, 0) + max(shared, 0)
 
-    def room(
-        self, needs: Mapping[str, int], reserved: Mapping[str, int], queues: Sequence[ClusterQueue]
-    ) -> int | None:
-        """How many times `needs` fits after `reserved`; ``None`` if no quota concerns it."""
+    def room(self, needs: Mapping[str, int], queues: Collection[ClusterQueue]) -> int | None:
+        """How many times `needs` fits; ``None`` if no quota concerns it."""
         covered = {name for resources, _ in self.groups for name in resources}
         if needs.keys() - covered - {"pods"}:
             return 0
-        counts = []
-        for resources, flavors in self.groups:
-            if owed := {name: reserved.get(name, 0) for name in resources if name in needs}:
-                count = 0
-                # A pod takes all the resources of a group from one flavor.
-                for flavor in flavors:
-                    free = {name: self.free((flavor, name), queues) for name in owed}
-                    count += min(max(free[n] - owed[n], 0) // needs[n] for n in owed)
-                    owed = {name: max(owed[name] - free[name], 0) for name in owed}
-                counts.append(count)
+        counts = (
+            sum(self._fits(flavor, part, queues) for flavor in flavors)
+            for part, flavors in self._by_group(needs)
+        )
         return min(counts, default=None)
+
+    def after(
+        self, needs: Mapping[str, int], count: int, queues: Collection[ClusterQueue]
+    ) -> ClusterQueue:
+        """The queue once it has admitted `needs` so many times, trying its flavors in order."""
+        quotas = dict(self.quotas)
+        for part, flavors in self._by_group(needs):
+            left = count
+            for flavor in flavors:
+                # What fits nowhere waits in the queue, ahead of the workload in question.
+                is_last = flavor == flavors[-1]
+                admitted = left if is_last else min(left, self._fits(flavor, part, queues))
+                left -= admitted
+                for name, need in part.items():
+                    if quota := quotas.get((flavor, name)):
+                        used = quota.used + admitted * need
+                        quotas[flavor, name] = attrs.evolve(quota, used=used)
+        return attrs.evolve(self, quotas=quotas)
+
+    def _by_group(self, needs: Mapping[str, int]) -> list[tuple[dict[str, int], Sequence[str]]]:
+        """A pod takes all the resources of a group from one of its flavors."""
+        return [
+            (part, flavors)
+            for resources, flavors in self.groups
+            if (part := {name: needs[name] for name in resources if needs.get(name)})
+        ]
+
+    def _fits(self, flavor: str, needs: Mapping[str, int], queues: Collection[ClusterQueue]) -> int:
+        return min(self.free((flavor, name), queues) // need for name, need in needs.items())
 
 
 def is_active(queue: Manifest) -> bool:

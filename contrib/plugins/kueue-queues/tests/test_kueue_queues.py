@@ -1,6 +1,7 @@
 import pytest
 from karmada_sched_kueue_queues import KueueQueues
 
+from karmada_sched import Estimate, hookimpl
 from karmada_sched.testing import check_plugin, cluster, configuration, deployment, node
 
 API = "kueue.x-k8s.io/v1beta2"
@@ -89,3 +90,36 @@ def test_queues_that_cannot_be_read_give_no_room(fleet):
         "east": (0, 1),
         "unread": (0, 1),
     }
+
+
+def test_reserved_pods_take_their_flavors_whole(fleet):
+    decisions = east(fleet, queue("a", 6, 6)).schedule([app(name, cpu=4) for name in "xyz"])
+    assert [each.scheduled for each in decisions] == [True, True, False]
+
+
+def test_a_cohorts_quota_is_promised_once(fleet):
+    east(fleet, pooled("a", 8), pooled("b", 8), local("theirs", "b"))
+    decisions = fleet.schedule(app("first", "theirs", replicas=12), app(replicas=4), app("last"))
+    assert [each.scheduled for each in decisions] == [True, True, False]
+
+
+@pytest.mark.parametrize(("priority", "room"), [(30, 100), (40, 160)])
+def test_another_estimators_growth_does_not_lift_the_quota(fleet, priority, room):
+    class Grows:
+        @hookimpl
+        def estimate_capacity(self):
+            return {"east": Estimate(100, growth=400)}
+
+    enabled = [{"name": "KueueQueues", "priority": priority}, {"name": "Grows", "priority": 30}]
+    east(fleet, queue("a", 160)).use(Grows, config=configuration(estimator={"enabled": enabled}))
+    found = fleet.estimate(app())["east"]
+    assert found.count + found.growth == room
+
+
+@pytest.mark.parametrize(("cpu", "warns"), [(None, True), (1, False)])
+def test_a_request_that_a_limit_range_adds_draws_a_warning(fleet, cpu, warns):
+    limits = [{"type": "Container", "defaultRequest": {"cpu": "4"}}]
+    metadata = {"name": "defaults", "namespace": "default"}
+    defaults = {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata}
+    east(fleet, queue("a", 16), defaults | {"spec": {"limits": limits}}).schedule(app(cpu=cpu))
+    assert any("LimitRange" in each for each in fleet.warnings) is warns
