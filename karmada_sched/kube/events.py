@@ -2,6 +2,8 @@
 
 A binding's two Events cost the API server a third as much as its placement does. So during a burst
 of decisions only a trickle is sent, and the rest follow once it is over or the queue is half full.
+A steady load is no burst, so no event gives way for long. At the end of a term, what cannot be sent
+in a moment is counted as dropped.
 """
 
 from __future__ import annotations
@@ -26,6 +28,7 @@ _log = logging.getLogger(__name__)
 _MOST_WAITING = 4096
 _EVENTS_A_SECOND_IN_A_BURST = 20
 _PAUSE_DURING_A_BURST = 0.2
+_LONGEST_DELAY, _SECONDS_TO_FINISH = 30.0, 2.0
 _LONGEST_MESSAGE = 1024
 _LONGEST_NAME_PREFIX = 230
 
@@ -45,14 +48,21 @@ class EventRecorder:
         self._api, self._source, self._on_dropped = api, source, on_dropped
         self._waiting: queue.Queue[_Event] = queue.Queue(_MOST_WAITING)
         self._recorded_at: deque[float] = deque(maxlen=_EVENTS_A_SECOND_IN_A_BURST)
-        self._closed = False
+        self._is_ending = self._closed = False
+        self._sender = threading.Thread(target=self._send_all, name="events", daemon=True)
 
     def __enter__(self) -> EventRecorder:
-        threading.Thread(target=self._send_all, name="events", daemon=True).start()
+        self._sender.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_ending = True
+        self._sender.join(_SECONDS_TO_FINISH)
         self._closed = True
+        if left := self._waiting.qsize():
+            _log.warning("%d events were not sent in time, and are dropped", left)
+        for _event in range(left):
+            self._on_dropped()
 
     def record(self, about: ObjectReference, reason: str, message: str, *, warning: bool) -> None:
         """Queue an event, or drop it if too many are waiting."""
@@ -64,17 +74,20 @@ class EventRecorder:
         except queue.Full:
             self._on_dropped()
 
-    def _gives_way(self) -> bool:
+    def _gives_way(self, event: _Event) -> bool:
+        if self._is_ending or (datetime.now(UTC) - event.at).total_seconds() > _LONGEST_DELAY:
+            return False
         latest = self._recorded_at
         is_burst = len(latest) == latest.maxlen and time.monotonic() - latest[0] < 1
         return is_burst and self._waiting.qsize() < _MOST_WAITING // 2
 
     def _send_all(self) -> None:
-        while not self._closed:
-            if self._gives_way():
-                time.sleep(_PAUSE_DURING_A_BURST)
+        while not self._closed and not (self._is_ending and self._waiting.empty()):
             try:
-                self._send(self._waiting.get(timeout=0.5))
+                event = self._waiting.get(timeout=0.2)
+                if self._gives_way(event):
+                    time.sleep(_PAUSE_DURING_A_BURST)
+                self._send(event)
             except queue.Empty:
                 pass
             except KarmadaSchedError as error:
