@@ -17,6 +17,9 @@ from karmada_sched.simulation.witness import Evictions
 @contextlib.contextmanager
 def _collector_skips_the_present() -> Iterator[None]:
     """It outlives every trial, and walking it again and again would take a sixth of the time."""
+    if gc.get_freeze_count():  # the caller's program has frozen objects, and they must stay so
+        yield
+        return
     gc.freeze()
     try:
         yield
