@@ -204,7 +204,7 @@ class Scheduling:
             if not trigger:
                 self._leave_as_it_is(progress, stored)
                 return False
-            urgency = Urgency(progress.priority, progress.is_hurried)
+            urgency = Urgency(progress.priority, progress.is_hurried, is_untried=not stored.failed)
             if (sizing := self._state.sizing(progress.key, urgency, now)) is None:
                 self.queue.move(progress, Stage.AWAITS_TEMPLATE)
                 return False

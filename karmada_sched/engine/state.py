@@ -166,6 +166,7 @@ class State:
         elif isinstance(event, RoomGained):
             self._changes.room_gained.update(event.clusters)
         elif isinstance(event, SightChanged):
+            self.emptying.start_looking(event.clusters, now)
             for key in self._reserver.keys_on(event.clusters):
                 self._reserve(key, now)
         elif isinstance(event, TemplateRead):

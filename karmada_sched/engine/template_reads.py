@@ -20,6 +20,8 @@ class Urgency(NamedTuple):
 
     priority: float
     is_hurried: bool = False
+    is_untried: bool = True
+    """False for a binding that has failed already, as thousands may have before a restart."""
 
 
 IN_THE_BACKGROUND = Urgency(-math.inf)
@@ -29,7 +31,7 @@ BEFORE_ANY_DECISION = Urgency(math.inf)
 
 @attrs.define
 class _Lane:
-    waiting: list[tuple[float, bool, int, ReadTemplate]] = attrs.field(factory=list)
+    waiting: list[tuple[float, bool, bool, int, ReadTemplate]] = attrs.field(factory=list)
     """A heap, by urgency and then by arrival."""
     under_way: dict[ReadTemplate, tuple[float, float]] = attrs.field(factory=dict)
     """Each with its priority and when it began."""
@@ -53,15 +55,15 @@ class TemplateReads:
             lane.under_way[read] = urgency.priority, lane.under_way[read][1]
         else:
             self._queued.add(read)
-            entry = (-urgency.priority, not urgency.is_hurried, next(self._arrivals), read)
-            heapq.heappush(lane.waiting, entry)
+            rank = (-urgency.priority, not urgency.is_hurried, not urgency.is_untried)
+            heapq.heappush(lane.waiting, (*rank, next(self._arrivals), read))
 
     def release(self, now: float) -> list[ReadTemplate]:
         """The reads that may begin now."""
         begun = []
         for lane in self._lanes.values():
             while lane.waiting and len(lane.under_way) < READS_AT_ONCE_FOR_A_KIND:
-                negative_priority, _, _, read = heapq.heappop(lane.waiting)
+                negative_priority, *_, read = heapq.heappop(lane.waiting)
                 if read in self._queued:
                     self._queued.remove(read)
                     lane.under_way[read] = -negative_priority, now

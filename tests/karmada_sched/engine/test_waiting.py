@@ -5,7 +5,7 @@ import random
 import pytest
 
 from karmada_sched import Cause, Rejection, hookimpl
-from karmada_sched.engine.events import RoomGained, WriteEnded
+from karmada_sched.engine.events import RoomGained, SightChanged, WriteEnded
 from karmada_sched.testing import binding, cluster, node, placement, pod
 from tests.e2e.plane import condition, federated_quota
 from tests.helpers import decide
@@ -317,7 +317,7 @@ class BehindAnEstimator:
         return self.member.pool.ask_capacity(run, demand, reservations, {"a": self.member})
 
 
-@pytest.mark.parametrize("leaving", ["deleted", "scaled down"])
+@pytest.mark.parametrize("leaving", ["deleted", "deleted before a restart", "scaled down"])
 @pytest.mark.parametrize("seconds_to_end", [0.5, 30])
 def test_room_is_found_when_pods_end_that_no_summary_ever_showed(leaving, seconds_to_end):
     member = Followed(node("n", cpu=8), ending := pod("n", cpu=8))
@@ -325,17 +325,20 @@ def test_room_is_found_when_pods_end_that_no_summary_ever_showed(leaving, second
     running = placed(binding("running", cpu=8, held={"a": 1}))
     rig.put(cluster("a", cpu=8), running, app := binding(cpu=8))
     rig.run()
-    if leaving == "deleted":
-        rig.delete(running)
-    else:
+    if leaving == "scaled down":
         rig.patch(running, spec={"replicas": 0})
+    else:
+        rig.delete(running)
+    if restarts := int("restart" in leaving):
+        rig.restart()
+        rig.engine.apply(SightChanged({"a"}), rig.now)  # as the live driver does at its start
     rig.run(seconds_to_end)
     assert outcome(rig, app) == "Unschedulable"
     member.delete(ending)
     rig.run(seconds_to_end + 1)
     assert outcome(rig, app) == {"a": 1}
-    assert rig.decisions["app"] == 2
-    assert remote.questions < 12
+    assert rig.decisions["app"] == 2 + restarts
+    assert remote.questions < 15
 
 
 @pytest.mark.parametrize("reads_templates", [False, True])
@@ -346,6 +349,19 @@ def test_a_crowd_that_has_not_been_tried_yet_holds_up_no_new_binding(reads_templ
     rig.put(cluster("a"), *crowd, *(new := [binding(f"new-{number}") for number in range(5)]))
     rig.run(1)
     assert [outcome(rig, each) for each in new] == [{"a": 1}] * 5
+
+
+def test_after_a_restart_a_new_binding_is_read_before_those_that_have_failed():
+    rig = Rig(reads_templates=True)
+    crowd = [binding(f"huge-{number}", cpu=1000) for number in range(400)]
+    rig.put(cluster("a"), *crowd[:200], new := binding("new", suspension={"scheduling": True}))
+    rig.put(*crowd[200:])
+    rig.run(60)
+    rig.seconds_to_read = {each["metadata"]["name"]: 0.1 for each in crowd}
+    rig.patch(new, spec={"suspension": None})
+    rig.restart()
+    rig.run(1)
+    assert outcome(rig, new) == {"a": 1}
 
 
 def test_a_new_binding_passes_no_higher_priority_that_has_not_been_tried():
