@@ -256,7 +256,10 @@ def estimate_capacity(
         reservations. Unless the cluster's own nodes are in this process, they see only the
         new nodes, and every reservation is put on those.
     :param binding: The one that the estimate is for; ``None`` in an estimator server.
-    :param labels: Those of its workload. An estimator server gets them from our scheduler only.
+    :param labels: Those of its workload. If that was not given or cannot be read, the result has
+        a warning, and a required estimator counts as failed. An estimator server gets labels from
+        our scheduler only, and is given those of reservations only if an estimator there has
+        this argument.
     """
 
 

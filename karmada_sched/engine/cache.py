@@ -29,6 +29,7 @@ from karmada_sched.model.federated_quota import (
 )
 from karmada_sched.model.fields import Manifest
 from karmada_sched.model.objects import ObjectKind, ObjectStore
+from karmada_sched.model.sized import known_labels, with_resource
 from karmada_sched.model.versions import is_newer
 from karmada_sched.model.workload import Workload
 from karmada_sched.pipeline.bindings import BindingIndex
@@ -150,9 +151,8 @@ class Cache:
         binding = as_quota_counts_it(stored.binding, now)
         if old := self.stored.get(stored.key):
             binding = _with_sizes_of(old.binding, binding)
-            if old.binding.interpreted is not binding.interpreted or old.binding.labels:
-                known = old.binding
-                binding = attrs.evolve(binding, interpreted=known.interpreted, labels=known.labels)
+            if old.binding.interpreted is not binding.interpreted or old.binding.labels_are_known:
+                binding = with_resource(binding, old.binding.interpreted, known_labels(old.binding))
         if binding is not stored.binding:
             stored = attrs.evolve(stored, binding=binding)
         if binding.evicted:
@@ -162,11 +162,13 @@ class Cache:
         self.stored[stored.key] = stored
         self._index(stored)
 
-    def set_resource(self, key: str, workload: Workload | None, labels: Mapping[str, str]) -> None:
+    def set_resource(
+        self, key: str, workload: Workload | None, labels: Mapping[str, str] | None
+    ) -> None:
         """Give a binding what its resource says, in this version and those that follow."""
         stored = self.stored[key]
-        if stored.binding.interpreted is not workload or stored.binding.labels != labels:
-            binding = attrs.evolve(stored.binding, interpreted=workload, labels=labels)
+        if stored.binding.interpreted is not workload or known_labels(stored.binding) != labels:
+            binding = with_resource(stored.binding, workload, labels)
             self.stored[key] = stored = attrs.evolve(stored, binding=binding)
             self._index(stored)
 

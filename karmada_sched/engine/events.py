@@ -110,7 +110,7 @@ class ResourceGiven:
 
     key: str
     workload: Workload | None
-    labels: Mapping[str, str]
+    labels: Mapping[str, str] | None
 
 
 @attrs.frozen

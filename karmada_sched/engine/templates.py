@@ -24,7 +24,7 @@ from karmada_sched.errors import InputError, PluginError
 from karmada_sched.manifests.detector import interpret
 from karmada_sched.manifests.unsized import asks_for_resources
 from karmada_sched.model.binding import Binding
-from karmada_sched.model.fields import EMPTY, Fields, Manifest
+from karmada_sched.model.fields import Fields, Manifest
 from karmada_sched.model.objects import ObjectStore, Read, noting_reads
 from karmada_sched.model.workload import Workload
 from karmada_sched.pipeline.pipeline import Pipeline
@@ -42,7 +42,8 @@ class Sizing:
     warnings: tuple[str, ...] = ()
     fault: PluginError | None = None
     objects_read: frozenset[Read] = frozenset()
-    labels: Mapping[str, str] = EMPTY
+    labels: Mapping[str, str] | None = None
+    """``None`` unless it has been read."""
 
 
 @attrs.define(eq=False)

@@ -108,6 +108,11 @@ class Run:
         self.binding, self.labels = binding, binding.labels
         return self
 
+    @property
+    def lacks_labels(self) -> bool:
+        """Whether it is about a binding whose workload was not given, or could not be read."""
+        return self.binding is not None and not self.binding.labels_are_known
+
     def until(self, deadline: Deadline) -> Run:
         """The same run, for work that must end by `deadline`."""
         return attrs.evolve(self, deadline=deadline)

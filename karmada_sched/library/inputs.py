@@ -145,7 +145,7 @@ class InputReader:
         return read_templates(self.kubeconfig, bindings, self.reader.warn, self.reader.progress)
 
     def _sized(self, subject: Subject, resource: Manifest, objects: Objects) -> Subject:
-        binding = attrs.evolve(subject.binding, labels=resource.labels)
+        binding = attrs.evolve(subject.binding, labels=resource.labels, labels_are_known=True)
         run = self.pipeline.run_for(binding.scheduler_name, objects)
         try:
             workload = interpret(run, resource, for_estimate=False)

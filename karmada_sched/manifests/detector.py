@@ -127,7 +127,9 @@ class Detector:
         if kept:
             built = with_rules_of(built, kept)
         stored = Binding.read(existing) if existing else None
-        binding = attrs.evolve(Binding.read(built, workload), labels=manifest.labels)
+        binding = attrs.evolve(
+            Binding.read(built, workload), labels=manifest.labels, labels_are_known=True
+        )
         if not existing and not resource.uid:  # a stored one would have a uid, at random
             binding = attrs.evolve(
                 binding, tie_breaker=str(uuid.uuid5(uuid.NAMESPACE_URL, ascii(binding.key)))

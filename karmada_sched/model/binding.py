@@ -102,6 +102,8 @@ class Binding:
     place a binding are given one whose `workload` is already sized by this."""
     labels: Mapping[str, str] = attrs.field(default=EMPTY, eq=False, repr=False, kw_only=True)
     """Those of its resource, where that was given or has been read."""
+    labels_are_known: bool = attrs.field(default=False, eq=False, repr=False, kw_only=True)
+    """If not, `labels` is empty whatever its resource has."""
 
     @tie_breaker.default
     def _uid_of_the_resource(self) -> str:

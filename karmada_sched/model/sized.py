@@ -7,11 +7,12 @@ own replica total and component names.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
 from karmada_sched.model.binding import Binding, Target, component_sizes, pods_held
+from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.resources import ResourceList, max_resources
 from karmada_sched.model.workload import Component, Demand, ReplicaRequest, Workload
 
@@ -116,3 +117,17 @@ def _largest(components: Sequence[Component]) -> ReplicaRequest:
     constraints = request.constraints.union(*(each.request.constraints for each in running))
     # Without a template, no plugin takes the constraints of the others for modelled.
     return attrs.evolve(request, quantities=quantities, template=None, constraints=constraints)
+
+
+def with_resource(
+    binding: Binding, workload: Workload | None, labels: Mapping[str, str] | None
+) -> Binding:
+    """A binding with what its resource says. `labels` is ``None`` if that was not read."""
+    return attrs.evolve(
+        binding, interpreted=workload, labels=labels or EMPTY, labels_are_known=labels is not None
+    )
+
+
+def known_labels(binding: Binding) -> Mapping[str, str] | None:
+    """Its `labels`, as `with_resource` takes them."""
+    return binding.labels if binding.labels_are_known else None

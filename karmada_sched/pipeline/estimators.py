@@ -172,6 +172,10 @@ class _Question:
 
     def _ask(self, link: Link, clusters: ClusterColumns, lower: _Lower) -> Estimates | None:
         calls = lower.calls
+        if "labels" in link.argument_names and self.run.lacks_labels:
+            if link.is_required:
+                return self._failed(link, clusters, "the workload's labels are not known")
+            self.run.warn(f"the workload's labels are not known, so {link.plugin} sees none")
         try:
             answer = self.run.call(
                 link,
@@ -190,13 +194,14 @@ class _Question:
         except PluginError as error:
             if error.hook != link.hook and not isinstance(error.__cause__, DeadlineExceededError):
                 raise  # a node-level plugin is broken, and other figures would only hide that
-            failed = Estimates(clusters)
-            failed.may_recover_unseen = True
-            failed.failures = {
-                name: [_failure(link.plugin, error.problem)] for name in clusters.names
-            }
-            return self._as_required(link, failed)
+            return self._failed(link, clusters, error.problem)
         return self._as_required(link, estimates)
+
+    def _failed(self, link: Link, clusters: ClusterColumns, problem: str) -> Estimates:
+        failed = Estimates(clusters)
+        failed.may_recover_unseen = True
+        failed.failures = {name: [_failure(link.plugin, problem)] for name in clusters.names}
+        return self._as_required(link, failed)
 
     def _take_off_reserved(self, link: Link, demand: Demand, answer: _Checked) -> None:
         estimates, gross, rivals = answer

@@ -132,6 +132,8 @@ class Connection:
             reply = self._call(Question(update, sender.digest), run.deadline, _method_for(demand))
             if reply.start_over is not None:
                 return reply
+        if sender.wishes.labels and run.lacks_labels:
+            run.warn("the workload's labels are not known, so an estimator server sees none")
         question = Question(
             last,
             sender.digest,

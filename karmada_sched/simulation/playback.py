@@ -28,6 +28,7 @@ from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.engine.timers import Timers
 from karmada_sched.model.binding import Binding, Target, read_targets
 from karmada_sched.model.fields import Fields, Json
+from karmada_sched.model.sized import known_labels
 from karmada_sched.pipeline.decision import Decision, obstacle_of, raise_if_bad_input
 from karmada_sched.pipeline.patches import merge
 from karmada_sched.pipeline.pipeline import Pipeline
@@ -99,7 +100,7 @@ class Playback(SimulatedDriver):
             self.bindings[entry.key] = entry.binding
             self.store.put(entry.binding.manifest)
             self.store.changes.append(
-                ResourceGiven(entry.key, entry.binding.interpreted, entry.binding.labels)
+                ResourceGiven(entry.key, entry.binding.interpreted, known_labels(entry.binding))
             )
             self.fleet.adopt(entry.as_it_runs, entry.shown, selector_of=entry.binding)
             self._touched_namespaces.add(entry.binding.namespace)

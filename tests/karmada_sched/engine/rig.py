@@ -27,7 +27,15 @@ class Rig(SimulatedDriver):
     """Decisions take 2 ms, and writes go at the default rate limit."""
 
     def __init__(
-        self, *plugins, gates="", enable="*", args=None, members=None, watchdog=None, **duties
+        self,
+        *plugins,
+        gates="",
+        enable="*",
+        args=None,
+        chains=None,
+        members=None,
+        watchdog=None,
+        **duties,
     ):
         self.decisions, self.writes, self.events, self.effects = Counter(), Counter(), [], []
         self.failing = {}
@@ -44,7 +52,7 @@ class Rig(SimulatedDriver):
                 rig.now += SECONDS_TO_DECIDE
 
         registry = Registry(
-            read_configuration(configuration(args) if args else None),
+            read_configuration(configuration(args, **chains or {}) if args or chains else None),
             [Counts, *plugins],
             switches=enable,
             gates=Gates.of(gates),

@@ -307,3 +307,20 @@ def test_after_a_restart_a_new_binding_is_read_before_those_that_have_failed():
     rig.put(app := binding("web"))
     rig.run(1.5)
     assert outcome(rig, app) == {"a": 1}
+
+
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_a_required_estimator_that_goes_by_labels_needs_the_workload(is_readable):
+    class ByLabel:
+        @hookimpl
+        def estimate_capacity(self, labels):
+            return {"a": 16} if "queue" in labels else None
+
+    required = {"estimator": {"enabled": [{"name": "ByLabel", "required": True}]}}
+    rig, app = Rig(ByLabel, chains=required, reads_templates=True), binding(replicas=50)
+    rig.put(cluster("a"), app, *([deployment(replicas=50)] if is_readable else []))
+    rig.run()
+    assert outcome(rig, app) == ({"a": 50} if is_readable else "Unschedulable")
+    rig.patch(app, metadata={"labels": {"changed": "yes"}})
+    rig.run()
+    assert rig.world.bindings.get("default", "app").labels_are_known is is_readable

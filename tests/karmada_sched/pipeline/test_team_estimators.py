@@ -4,7 +4,7 @@ import pytest
 
 import karmada_sched
 from karmada_sched import Estimate, ObjectKind, hookimpl
-from karmada_sched.testing import cluster, configuration, deployment, node, policy
+from karmada_sched.testing import binding, cluster, configuration, deployment, node, policy
 
 CONFIG_MAPS = ObjectKind("v1", "ConfigMap", in_members=True)
 
@@ -71,3 +71,17 @@ def test_a_required_estimator_may_have_no_opinion(fleet):
     config = configuration(estimator={"enabled": [{"name": "Team", "required": True}]})
     fleet.use(estimator(lambda: None), config=config).add(cluster("a"))
     assert fleet.estimate(deployment())["a"].count == 100
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_labels_that_are_not_known_are_not_taken_for_none(required):
+    team = estimator(lambda labels: {"a": 16} if labels.get("team") else None)
+    config = configuration(estimator={"enabled": [{"name": "Team", "required": required}]})
+    unlabelled = deployment("unlabelled")
+    del unlabelled["metadata"]["labels"]
+    given = cluster("a"), policy(), binding("alone"), unlabelled
+    decisions = karmada_sched.schedule(*given, plugins=[team], config=config, on_warning=len)
+    alone, known = sorted(decisions, key=lambda each: each.binding.name)
+    assert (known.scheduled, known.warnings) == (True, ())
+    assert alone.scheduled is not required
+    assert "labels are not known" in "".join(alone.warnings)

@@ -21,7 +21,7 @@ from karmada_sched.rpc.endpoint import Endpoint
 from karmada_sched.rpc.metrics import EstimatorMetrics
 from karmada_sched.rpc.server import EstimatorServer, ServerSettings
 from karmada_sched.services.answering import MemberAnswerer
-from karmada_sched.testing import cluster, configuration, deployment, node, pod, policy
+from karmada_sched.testing import binding, cluster, configuration, deployment, node, pod, policy
 from tests.e2e.crds import SHARED
 from tests.e2e.processes import free_port
 from tests.plugins.devices import dra
@@ -206,6 +206,12 @@ def test_the_server_is_told_the_labels_of_workloads_and_of_reservations():
     with serving(three_members(), [Team]) as address:
         decisions = karmada_sched.schedule(cluster("a"), policy(), apps, members={"a": address})
     assert [each.reports[0].estimate.count for each in decisions] == [5, 5, 3]
+
+
+def test_labels_that_a_server_wants_and_cannot_be_given_draw_a_warning():
+    with serving(three_members(), [Team]) as address:
+        (decision,) = karmada_sched.schedule(cluster("a"), binding(), members={"a": address})
+    assert "labels are not known" in "".join(decision.warnings)
 
 
 @pytest.mark.parametrize(("required", "room"), [(False, 8), (True, 0)])
