@@ -11,9 +11,13 @@ _PORTS_GIVEN = set()
 
 
 def free_port():
+    """One that the system gives to nobody else for a minute, while its server starts."""
     while True:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
+            # Closing our end of a connection first leaves the port in TIME_WAIT.
+            with socket.create_connection(("127.0.0.1", port)):
+                probe.accept()[0].close()
         if port not in _PORTS_GIVEN:
             _PORTS_GIVEN.add(port)
             return port
