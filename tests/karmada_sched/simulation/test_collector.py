@@ -1,0 +1,20 @@
+"""A plan leaves the garbage collector as it found it."""
+
+import gc
+
+import pytest
+
+import karmada_sched
+from karmada_sched.testing import binding, cluster
+
+
+@pytest.mark.parametrize("caller_has_frozen", [False, True])
+def test_objects_are_frozen_afterwards_only_if_the_caller_froze_them(caller_has_frozen):
+    gc.unfreeze()
+    if caller_has_frozen:
+        gc.freeze()
+    try:
+        karmada_sched.plan(cluster("a"), cluster("b"), binding(), each_cluster=True)
+        assert (gc.get_freeze_count() > 0) is caller_has_frozen
+    finally:
+        gc.unfreeze()
