@@ -118,7 +118,7 @@ def _gets_default_requests(objects: Objects, demand: Demand) -> bool:
     defaulted = {
         resource
         for each in objects.all(_LIMIT_RANGES)
-        if (each.child("metadata").text("namespace") or "default") == demand.namespace
+        if each.namespace == demand.namespace
         for limit in each.child("spec").children("limits")
         for key in ("default", "defaultRequest")
         for resource in limit.child(key).raw
