@@ -68,11 +68,17 @@ def find_stranded(
     return Stranded(pods, _NO_NODE, wanted - pods, stay.has_begun or pods < wanted)
 
 
+def with_new_template(state: State, record: Record) -> list[str]:
+    """The clusters that can now be checked for a binding's new template."""
+    names = (name for name, stay in record.stays.items() if stay.has_new_template and stay.wanted)
+    return [name for name in names if can_be_checked(state, record, name)]
+
+
 def find_misfits(state: State, run: Run, record: Record) -> dict[str, Stranded]:
     """After a change of the template: the pods that their clusters could not run even if empty."""
+    if not (names := with_new_template(state, record)):
+        return {}
     demand = record.sized.demand
-    names = [name for name, stay in record.stays.items() if stay.wanted]
-    names = [name for name in names if can_be_checked(state, record, name)]
     run.wants_totals, found = True, {}
     for name, estimate in _estimate(state, run, record, names).items():
         stay = record.stays[name]

@@ -23,12 +23,14 @@ from karmada_sched.engine.review.evidence import (
     find_misfits,
     find_stranded,
     seconds_for_new_nodes,
+    with_new_template,
 )
 from karmada_sched.engine.review.moves import Moves
 from karmada_sched.engine.state.avoidance import FIRST_SECONDS_AVOIDED, shape_of
 from karmada_sched.engine.state.changes import Changes
 from karmada_sched.engine.state.record import Record, Stage
 from karmada_sched.engine.state.state import State
+from karmada_sched.engine.state.stay import Stay
 from karmada_sched.errors import PluginError
 from karmada_sched.framework.profile import Run
 from karmada_sched.model.answers import Later, Move, Stranded
@@ -56,12 +58,17 @@ class StartCheck:
         self._unrescued: set[Record] = set()
         self._awaiting_room: dict[Record, float] = {}
         """Those of them for which no room has come yet, each with its earliest next try."""
+        self._misfits_being_written: dict[Record, list[Stay]] = {}
 
     def follow(self, changes: Changes, now: float) -> None:
         """Take in whose pods have changed, and note who is due."""
         for record in changes.removed:
             self.due.pop(record, None)
+            self._misfits_being_written.pop(record, None)
             self._forget(record)
+        for record, event in changes.writes_ended:
+            for stay in self._misfits_being_written.pop(record, ()):
+                stay.has_new_template |= bool(event.failure)
         for change in (each for each in changes.clusters if each.old and each.unsettles):
             self._restart_clocks(change.name, now)
         for record in (*changes.counted, *(each for each, _ in changes.writes_ended)):
@@ -109,6 +116,7 @@ class StartCheck:
             record = self._state.records[binding.key]
             if (stay := record.stays.get(cluster)) and stay.short_since is not None:
                 stay.short_since = now
+            if stay:
                 self._plan(record, now)
 
     def _count_starts(self, record: Record, now: float) -> None:
@@ -122,7 +130,7 @@ class StartCheck:
         if not record.turn.is_ours or not self._patience:
             return
         short = [s.short_since for s in record.stays.values() if s.short_since is not None]
-        if record.has_new_template or _have_started_after_all(record):
+        if with_new_template(self._state, record) or _have_started_after_all(record):
             self._look_at(record, max(now, record.rests_until))
         elif not short:
             self._state.alarms.cancel(record, self._make_due)
@@ -141,7 +149,7 @@ class StartCheck:
 
     def _find(self, run: Run, record: Record, now: float) -> dict[str, Stranded]:
         state = self._state
-        found = find_misfits(state, run, record) if record.has_new_template else {}
+        found = find_misfits(state, run, record)
         for name, stay in record.stays.items():
             is_late = stay.short_since is not None and now >= stay.short_since + self._patience
             if not is_late or name in found or not can_be_checked(state, record, name):
@@ -187,7 +195,12 @@ class StartCheck:
         now: float,
         nodes_overdue_at: float,
     ) -> None:
-        record.has_new_template, old = False, record.stored.stranded
+        checked = {name: record.stays[name] for name in with_new_template(self._state, record)}
+        for stay in checked.values():
+            stay.has_new_template = False
+        if misfits := [stay for name, stay in checked.items() if name in found]:
+            self._misfits_being_written[record] = misfits
+        old = record.stored.stranded
         news = {name: each for name, each in found.items() if _is_news(record, name)}
         gone = _have_started_after_all(record)
         marks = {name: each for name, each in old.items() if name not in gone}

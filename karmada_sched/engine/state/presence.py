@@ -63,9 +63,10 @@ class Presence:
         names = binding.held if record.sized.demand else {}
         for name in record.stays.keys() - names.keys():
             self._listen(record, record.stays.pop(name), ())
-        record.has_new_template |= bool(
-            names and old and _asks_something_else(old.binding, binding)
-        )
+        if record.stays and old and _asks_something_else(record, old.binding):
+            for stay in record.stays.values():
+                stay.has_new_template = True
+        record.last_interpreted = binding.interpreted or record.last_interpreted
         gaining = clusters_gaining(old.binding, binding.targets) if old else ()
         for name in names:
             if name not in record.stays:
@@ -223,12 +224,14 @@ class Presence:
         stay.labels = labels
 
 
-def _asks_something_else(old: Binding, new: Binding) -> bool:
-    """Whether a node must offer its pods something else than before."""
-    before, after = old.interpreted or old.workload, new.interpreted or new.workload
-    if before is after or bool(old.interpreted) != bool(new.interpreted):
-        return False
-    return _needs(before) != _needs(after)
+def _asks_something_else(record: Record, old: Binding) -> bool:
+    """Whether a node must offer its pods something else than before, by its resource or binding."""
+    new = record.binding
+    pairs = (record.last_interpreted, new.interpreted), (old.workload, new.workload)
+    return any(
+        before and after and before != after and _needs(before) != _needs(after)
+        for before, after in pairs
+    )
 
 
 def _needs(workload: Workload) -> list[object]:

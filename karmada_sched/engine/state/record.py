@@ -26,6 +26,7 @@ from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.fields import EMPTY, Fields, Manifest
 from karmada_sched.model.reservation import Departure
 from karmada_sched.model.sized import as_sized, pods_of, share_as_sent, sized_target
+from karmada_sched.model.workload import Workload
 from karmada_sched.pipeline.decision import Reason
 from karmada_sched.pipeline.share import Share
 from karmada_sched.pipeline.wording import describe_targets
@@ -178,8 +179,8 @@ class Record:
     """The entries of its aggregated status, by cluster. Read on first use."""
     stays: dict[str, Stay] = attrs.field(factory=dict)
     """By cluster."""
-    has_new_template: bool = False
-    """Whether its pods ask something else of a node, and its clusters are yet to be checked."""
+    last_interpreted: Workload | None = None
+    """What its resource last said. It outlasts a read that fails."""
     counted: PodsCounted | None = None
     """What a simulation has said of them, which counts instead of its status."""
     stuck_at: int | None = None

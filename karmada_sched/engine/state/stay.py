@@ -57,3 +57,5 @@ class Stay:
     """Whether a pod has ever had a node there, or that cannot be ruled out."""
     has_had_pods: bool = False
     """Whether any has ever existed there."""
+    has_new_template: bool = False
+    """Whether they ask something else of a node, and the cluster is yet to be checked for it."""

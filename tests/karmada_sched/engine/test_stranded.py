@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry
 
 import karmada_sched
 from karmada_sched import hookimpl
+from karmada_sched.engine.events import Failure, TemplateRead
 from karmada_sched.engine.options import DeschedulingRules
 from karmada_sched.live.metrics import SchedulerMetrics, SchedulerObserver
 from karmada_sched.testing import cluster, deployment, node, placement, policy
@@ -239,6 +240,52 @@ def test_a_service_follows_its_new_template_and_keeps_its_pods_until_the_new_one
     fleet.live()
     assert fleet.shares(app) == {"b": 4}
     assert "their template has changed" in fleet.warnings()[0]
+
+
+def test_a_move_for_a_new_template_that_is_not_written_is_tried_again():
+    fleet, needs_ssd = with_ssds_on_b()
+    app = fleet.service(replicas=4)
+    fleet.live()
+    fleet.edit(app, **needs_ssd)
+    perform = fleet.perform
+
+    def lose_the_race(write):
+        if getattr(write, "warning", ""):
+            fleet.failing[write.stored.binding.name] = Failure.SUPERSEDED
+            fleet.perform = perform
+        ended = perform(write)
+        fleet.failing.clear()
+        return ended
+
+    fleet.perform = lose_the_race
+    fleet.live(30)
+    assert (fleet.perform, fleet.shares(app)) == (perform, {"b": 4})
+
+
+def test_a_cluster_that_is_out_of_sight_is_checked_for_a_new_template_once_it_is_back():
+    fleet, needs_ssd = with_ssds_on_b()
+    app = fleet.service(replicas=4)
+    fleet.live()
+    for ready in ("False", "True"):
+        fleet.patch(job_cluster("a"), status={"conditions": [{"type": "Ready", "status": ready}]})
+        if ready == "False":
+            fleet.edit(app, **needs_ssd)
+        assert fleet.shares(app) == {"a": 2, "b": 2}
+        fleet.live(30)
+    assert fleet.shares(app) == {"b": 4}
+
+
+def test_a_new_template_that_cannot_be_read_at_first_is_checked_once_it_can():
+    fleet, needs_ssd = with_ssds_on_b()
+    app = fleet.service(replicas=4)
+    fleet.live()
+    read = fleet.store.read
+    fleet.store.read = lambda each: TemplateRead(each, None, "timed out", is_lasting=False)
+    fleet.edit(app, **needs_ssd)
+    fleet.live(5)
+    fleet.store.read = read
+    fleet.live(40)
+    assert fleet.shares(app) == {"b": 4}
 
 
 def test_a_new_image_moves_nothing_and_costs_no_decision():
