@@ -42,8 +42,9 @@ class Reservations:
         return bool(self._claims.get(cluster))
 
     def merged(self, cluster: str) -> Sequence[Reservation]:
-        """A cluster's reservations, with those of one shape made into one."""
-        return [Reservation(shape, count) for shape, count in self._shapes.get(cluster, {}).items()]
+        """A cluster's reservations, with those of one shape made into one; the largest first."""
+        shapes = self._shapes.get(cluster) or Counter()
+        return largest_first(Reservation(shape, count) for shape, count in shapes.items())
 
     def total(self, resource: str, clusters: ClusterColumns) -> IntArray:
         """How much of a resource is reserved on each cluster; cpu is in millicores."""
@@ -116,6 +117,20 @@ class ReservationIndex(Reservations):
             totals[cluster] = totals.get(cluster, 0) + sign * value
             if not totals[cluster]:
                 del totals[cluster]
+
+
+def largest_first(reserved: Iterable[Reservation]) -> list[Reservation]:
+    """For a server that cannot tell which of their pods have come, and so counts some twice.
+
+    It drops a pod that finds no node. What that leaves free is then less than was counted twice.
+    """
+
+    def size(reservation: Reservation) -> tuple[int, int, int]:
+        needs = _deciding(reservation.demand)
+        cpu, memory = needs.pop("cpu", 0), needs.pop("memory", 0)
+        return sum(count for name, count in needs.items() if "/" in name), cpu, memory
+
+    return sorted(reserved, key=size, reverse=True)
 
 
 def units_displaced(demand: Demand, reserved: Iterable[Reservation]) -> int:

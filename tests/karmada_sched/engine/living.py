@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 
 from karmada_sched.engine.events import RoomGained
+from karmada_sched.member.holds.index import largest_first
 from karmada_sched.testing import deployment, node, placement, pod
 from tests.karmada_sched.engine.jobs import binding_of, job, job_cluster
 from tests.karmada_sched.engine.objects import ONE, report
@@ -68,6 +69,9 @@ class BehindKarmadasEstimator(BehindOurEstimator):
 
     def __init__(self, *objects):
         super().__init__(*objects, is_followed=False)
+
+    def estimate(self, run, demand, reserved):
+        return super().estimate(run, demand, largest_first(reserved))
 
 
 class Fleet(Rig):

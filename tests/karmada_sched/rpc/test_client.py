@@ -108,6 +108,17 @@ def test_reservations_are_sent_and_also_subtracted_unless_it_honours_them(
     assert (sum(each.scheduled for each in decisions), seen) == (placed, [[], [1], [2]])
 
 
+def test_the_largest_reserved_pods_are_sent_first(estimator):
+    seen = []
+    address = estimator(
+        lambda question, _: seen.append([each.resources["cpu"] for each in question.assumed]) or 9
+    )
+    config = configuration() | {"estimators": [{"cluster": "a", "address": address}]}
+    bindings = [binding(name, cpu=cpu) for name, cpu in zip("wxyz", (1, 3, 2, 1), strict=True)]
+    karmada_sched.schedule(cluster("a", cpu=99), bindings, config=config)
+    assert seen[-1] == [3000, 2000, 1000]
+
+
 def test_a_request_stays_small_however_many_shapes_are_reserved(estimator):
     sizes = []
     address = estimator(lambda question, _: sizes.append(len(question.assumed)) or 30)
