@@ -18,7 +18,7 @@ from karmada_sched.engine.effects import Decided
 from karmada_sched.engine.options import EngineOptions
 from karmada_sched.engine.outbox import Outbox
 from karmada_sched.engine.preemption.evictions import Evictor, makes_way_on
-from karmada_sched.engine.preemption.make_room import RoomMaker
+from karmada_sched.engine.preemption.make_room import MakeRoomResult, RoomMaker
 from karmada_sched.engine.preemption.protection import may_have_fixed_split
 from karmada_sched.engine.preemption.shares import Shares
 from karmada_sched.engine.scheduling.intake import Intake
@@ -27,7 +27,12 @@ from karmada_sched.engine.scheduling.observers import observe
 from karmada_sched.engine.scheduling.order import Order
 from karmada_sched.engine.scheduling.outcomes import Outcomes
 from karmada_sched.engine.scheduling.precheck import RetryPrecheck
-from karmada_sched.engine.scheduling.priority import clusters_taken, has_rival_on, want_the_same
+from karmada_sched.engine.scheduling.priority import (
+    clusters_taken,
+    earliest_twin,
+    has_rival_on,
+    want_the_same,
+)
 from karmada_sched.engine.scheduling.queue import Queue
 from karmada_sched.engine.scheduling.waiting import Waiting
 from karmada_sched.engine.state.changes import Changes
@@ -144,7 +149,10 @@ class SchedulingLoop:
                 return False
             if taken and self._yields_to_higher_priority(record, taken, now):
                 return True  # it is still in its line, and is decided again on what is left
-            self._conclude(record, decision, trigger, now)
+            made = self._outcomes.ask_for_room(record, decision, now)
+            if made and made.claim and not record.claim and self._yields_its_claim(record, now):
+                return True
+            self._conclude(record, decision, trigger, made, now)
             return bool(taken)
         except Exception:  # the driver reports it; this binding must not hold up its line
             self._outcomes.back_off(record, now)
@@ -193,6 +201,11 @@ class SchedulingLoop:
                 return True
         return False
 
+    def _yields_its_claim(self, record: Record, now: float) -> bool:
+        """Try the first of its kind that came earlier, since those that wait are seldom asked."""
+        earlier = earliest_twin(record, self.queue.waiting(above=record.turn.rank - 1))
+        return earlier is not None and (self._take_turn(earlier, now) or bool(earlier.claim))
+
     def _stands_back(self, record: Record, taken: set[str], now: float) -> bool:
         """Wait a moment, once, while pods are ending where a higher priority lacks room.
 
@@ -209,7 +222,14 @@ class SchedulingLoop:
         self.queue.park(record, Wait(Obstacle(Cause.PRIORITY), until, woken_by={waits.PASSED_OVER}))
         return True
 
-    def _conclude(self, record: Record, decision: Decision, trigger: Trigger, now: float) -> None:
+    def _conclude(
+        self,
+        record: Record,
+        decision: Decision,
+        trigger: Trigger,
+        made: MakeRoomResult | None,
+        now: float,
+    ) -> None:
         turn = record.turn
         record.outcome = Outcome(decision.reason, decision.message, decision.targets)
         record.note(now, record.outcome)
@@ -220,7 +240,7 @@ class SchedulingLoop:
             place = self._outcomes.place(record, decision, now)
         else:
             turn.failed_placements = 0
-            decision = self._outcomes.fail(record, decision, now)
+            decision = self._outcomes.fail(record, decision, now, made)
         observe(self._pipeline, self._state, decision)
         self._decided.append(Decided(decision, trigger, place, max(now - turn.queued_at, 0)))
         if not turn.is_ours:

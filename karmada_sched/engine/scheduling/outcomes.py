@@ -10,7 +10,7 @@ from karmada_sched.engine.annotations import CLAIM, StoredClaim, record_text
 from karmada_sched.engine.effects import MarkObserved, Place, ReportFailure, Write
 from karmada_sched.engine.events import Failure, WriteEnded
 from karmada_sched.engine.outbox import Outbox
-from karmada_sched.engine.preemption.make_room import RoomMaker
+from karmada_sched.engine.preemption.make_room import MakeRoomResult, RoomMaker
 from karmada_sched.engine.scheduling.explanation import (
     explain_failure,
     gist_of,
@@ -77,13 +77,20 @@ class Outcomes:
         self._queue.move(record, Stage.WRITING)
         return place
 
-    def fail(self, record: Record, decision: Decision, now: float) -> Decision:
-        """For one that has failed: ask for room, say why if that is news, and let it wait.
+    def ask_for_room(self, record: Record, decision: Decision, now: float) -> MakeRoomResult | None:
+        """What the plugins that make room offer after a decision that has failed, if it has."""
+        if decision.scheduled or not record.turn.is_ours:
+            return None
+        return self._room.ask(record, decision.obstacle, now)
+
+    def fail(
+        self, record: Record, decision: Decision, now: float, made: MakeRoomResult | None
+    ) -> Decision:
+        """For one that has failed: take the claim `made`, say why if that is news, and let it wait.
 
         Gives the decision with what the plugins that make room have to say.
         """
         turn, stored = record.turn, record.stored
-        made = self._room.ask(record, decision.obstacle, now) if turn.is_ours else None
         claim = made.claim if made else None
         if made and made.remarks:
             message = "; ".join([decision.message.removesuffix("."), *made.remarks])
@@ -202,9 +209,10 @@ class Outcomes:
         elif event.failure is Failure.OVER_QUOTA:
             obstacle = Obstacle(Cause.QUOTA, may_pass_unseen=True)
             refusal = failed_decision(binding, Reason.QUOTA_EXCEEDED, event.problem, obstacle)
-            self.fail(record, refusal, now)
+            self.fail(record, refusal, now, self.ask_for_room(record, refusal, now))
         else:
-            self.fail(record, faulty_decision(binding, event.problem), now)
+            fault = faulty_decision(binding, event.problem)
+            self.fail(record, fault, now, self.ask_for_room(record, fault, now))
 
     def _try_again(self, record: Record, event: WriteEnded, now: float) -> None:
         """At once if the binding has a newer spec, and otherwise after a while."""

@@ -1,4 +1,4 @@
-"""Whether two bindings compete for the same room, so that the higher priority must go first."""
+"""Whether two bindings compete for the same room, and which of them must go first."""
 
 from __future__ import annotations
 
@@ -32,3 +32,16 @@ def has_rival_on(taker: Record, clusters: Collection[str], rivals: Iterable[Reco
         and want_the_same(taker, rival)
         for rival in rivals
     )
+
+
+def earliest_twin(record: Record, waiting: Iterable[Record]) -> Record | None:
+    """The first to come of those before a binding that want just the same, and have no claim."""
+    earlier = (e for e in waiting if e.turn.arrival < record.turn.arrival and not e.claim)
+    wish = _wish(record)
+    twins = (each for each in earlier if _wish(each) == wish)
+    return min(twins, key=lambda each: each.turn.arrival, default=None)
+
+
+def _wish(record: Record) -> tuple[object, ...]:
+    turn, binding = record.turn, record.sized
+    return turn.rank, turn.queue, binding.replicas, binding.demand, binding.placement

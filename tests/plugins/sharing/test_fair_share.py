@@ -67,6 +67,20 @@ def test_namespaces_of_one_tenant_share_its_share():
 NOMINAL = tenants(a={"nominal": {GPU: 4}}, b={"nominal": {GPU: 8}})
 
 
+def test_a_later_job_of_the_same_kind_does_not_take_borrowed_room_back_first():
+    jobs = [
+        *(job(name, 4, namespace="b") for name in ("own", "own-too")),
+        job("first", 4, namespace="a", at=10),
+        job("brief", 0, namespace="b", at=12, runs=7),  # so that `first` was tried a moment ago
+        job("borrowed", 2, namespace="b", at=20),
+        job("second", 4, namespace="a", at=21),
+    ]
+    config = configuration(NOMINAL | {"Preemption": {"minRunSeconds": 0}})
+    options = {"config": config, "enable": "*,FairShare,Preemption", "until": 600}
+    runs = by_name(simulate(jobs, members={"a": gpu_nodes(10)}, **options))
+    assert (runs["first"].started, runs["second"].started) == (21, None)
+
+
 def test_idle_entitlement_is_borrowed_and_with_preemption_taken_back():
     jobs = [queue("a"), queue("b", at=1000)]
     assert running_at(5000, jobs, NOMINAL) == {"a": 12}
