@@ -19,10 +19,10 @@ from karmada_sched.library.scheduling import schedule_in_turn
 from karmada_sched.manifests.detector import Subject
 from karmada_sched.manifests.inventory import is_binding
 from karmada_sched.member.local import LocalMember
-from karmada_sched.member.table.own_pods import bulk
 from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.fields import Manifest, Warn, ignore
+from karmada_sched.model.resources import bulk
 from karmada_sched.pipeline import wording
 from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.evidence import ClusterReport

@@ -15,7 +15,7 @@ from karmada_sched.manifests.binder import binding_name, build_binding, with_rul
 from karmada_sched.manifests.inventory import Identity, Inventory, identity, is_binding
 from karmada_sched.manifests.overridden import with_variants
 from karmada_sched.manifests.policies import Policy, PolicyIndex, claiming_policy
-from karmada_sched.manifests.scaling import Autoscalers, Minimum, scale_of, with_replicas
+from karmada_sched.manifests.scaling import Minimum, Minimums, scale_of, with_replicas
 from karmada_sched.manifests.spelling import meant_as
 from karmada_sched.manifests.unsized import NotSized, asks_for_resources, installs_others
 from karmada_sched.model.binding import DEFAULT_SCHEDULER, Binding, ObjectReference, qualified
@@ -69,11 +69,11 @@ class Detector:
     counts_daemons: bool = False
     """Whether the caller allows for the pods that an object runs on each node."""
     _policies: PolicyIndex = attrs.field(init=False)
-    _autoscalers: Autoscalers = attrs.field(init=False)
+    _autoscalers: Minimums = attrs.field(init=False)
 
     @_autoscalers.default
-    def _index_autoscalers(self) -> Autoscalers:
-        return Autoscalers(self.inventory.others)
+    def _index_autoscalers(self) -> Minimums:
+        return Minimums(self.inventory.others)
 
     @_policies.default
     def _index_policies(self) -> PolicyIndex:

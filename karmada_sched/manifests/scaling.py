@@ -42,7 +42,7 @@ class Minimum:
         return f"the {self.source} keeps its replicas at {self.replicas} or more{where}"
 
 
-class Autoscalers:
+class Minimums:
     """The autoscalers among some objects, by the workloads that they scale."""
 
     def __init__(self, manifests: Iterable[Manifest]) -> None:

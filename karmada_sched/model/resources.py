@@ -52,3 +52,9 @@ def format_resources(resources: ResourceList) -> dict[str, str]:
 def of_amounts(amounts: Mapping[str, int]) -> dict[str, Quantity]:
     """The reverse of `amounts`."""
     return {name: Quantity.parse("1m" if name == CPU else "1") * n for name, n in amounts.items()}
+
+
+def bulk(resources: Mapping[str, int]) -> tuple[int, int, int]:
+    """Orders sizes by their devices, then their cpu, and then their memory."""
+    devices = sum(value for name, value in resources.items() if "/" in name)
+    return devices, resources.get(CPU, 0), resources.get(MEMORY, 0)

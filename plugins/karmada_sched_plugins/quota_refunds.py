@@ -24,6 +24,7 @@ from karmada_sched import (
     ResourceQuota,
 )
 from karmada_sched_plugins.admission.templates import SIZE_PATHS
+from karmada_sched_plugins.counts import quantity_of
 
 POD_PATHS = (
     *(path for path in SIZE_PATHS if not path.endswith(".name")),
@@ -86,7 +87,7 @@ def _sizes(stated: ReplicaRequest, pod: Pod) -> dict[str, Quantity]:
     for name, request in stated.quantities.items():
         # If its node has refused to enlarge it, it is charged only for what it has.
         if (has := pod.resources.get(name, 0)) < stated.resources.get(name, 0):
-            request = Quantity.parse(f"{has}m" if name == "cpu" else has)
+            request = quantity_of(name, has)
             if name in stated.limits:
                 sizes[f"limits.{name}"] = request
         sizes[name] = sizes[f"requests.{name}"] = request

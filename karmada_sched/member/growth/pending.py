@@ -13,7 +13,7 @@ from karmada_sched.member.table.own_pods import is_selected
 from karmada_sched.model.fields import Fields
 from karmada_sched.model.pod import WaitingPod
 from karmada_sched.model.reservation import Reservation
-from karmada_sched.model.resources import of_amounts
+from karmada_sched.model.resources import bulk, of_amounts
 from karmada_sched.model.taints import Toleration
 from karmada_sched.model.workload import Demand, ReplicaRequest
 
@@ -47,7 +47,7 @@ def find_pending(
     kinds = [Pending(*kind, pods) for kind, pods in (+counts).most_common()]
     if len(kinds) > _MOST_KINDS:
         kinds[_MOST_KINDS:] = [_average(kinds[_MOST_KINDS:])]
-    return sorted(kinds, key=_bulk, reverse=True)
+    return sorted(kinds, key=lambda each: bulk(each.request.resources), reverse=True)
 
 
 def without_template(request: ReplicaRequest) -> ReplicaRequest:
@@ -105,8 +105,3 @@ def _average(kinds: Sequence[Pending]) -> Pending:
         total.update({name: n * each.pods for name, n in each.request.resources.items()})
     size = of_amounts({name: -(-n // pods) for name, n in total.items()})
     return Pending("", ReplicaRequest(size, tolerations=_ANYWHERE), pods)
-
-
-def _bulk(pending: Pending) -> tuple[int, int]:
-    resources = pending.request.resources
-    return sum(n for name, n in resources.items() if "/" in name), resources.get("cpu", 0)

@@ -10,7 +10,7 @@ import numpy as np
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import IntArray
 from karmada_sched.model.reservation import Reservation
-from karmada_sched.model.resources import PODS
+from karmada_sched.model.resources import PODS, bulk
 from karmada_sched.model.workload import Demand
 
 
@@ -124,13 +124,7 @@ def largest_first(reserved: Iterable[Reservation]) -> list[Reservation]:
 
     It drops a pod that finds no node. What that leaves free is then less than was counted twice.
     """
-
-    def size(reservation: Reservation) -> tuple[int, int, int]:
-        needs = _deciding(reservation.demand)
-        cpu, memory = needs.pop("cpu", 0), needs.pop("memory", 0)
-        return sum(count for name, count in needs.items() if "/" in name), cpu, memory
-
-    return sorted(reserved, key=size, reverse=True)
+    return sorted(reserved, key=lambda each: bulk(each.demand.resources), reverse=True)
 
 
 def units_displaced(demand: Demand, reserved: Iterable[Reservation]) -> int:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.pod import FoundPods, Pod
-from karmada_sched.model.resources import CPU, MEMORY, PODS
+from karmada_sched.model.resources import MEMORY, PODS, bulk
 from karmada_sched.model.selectors import LabelSelector
 from karmada_sched.model.workload import Component, Demand
 
@@ -143,9 +143,3 @@ def _nearest_first(pod: Pod, components: Iterable[Component]) -> list[Component]
 
 def _size(resources: Mapping[str, int]) -> _Size:
     return frozenset(each for each in resources.items() if each[1] and each[0] != PODS)
-
-
-def bulk(resources: Mapping[str, int]) -> tuple[int, int, int]:
-    """Orders sizes by their devices, then their cpu, and then their memory."""
-    devices = sum(value for name, value in resources.items() if "/" in name)
-    return devices, resources.get(CPU, 0), resources.get(MEMORY, 0)

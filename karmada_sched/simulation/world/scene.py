@@ -95,7 +95,7 @@ class Entry:
 
 @attrs.frozen(kw_only=True)
 class Scene:
-    """It can be played any number of times."""
+    """The immutable input of a plan or simulation."""
 
     entries: Sequence[Entry]
     clusters: Sequence[Cluster]

@@ -21,6 +21,7 @@ from karmada_sched import (
     Taint,
     hookimpl,
 )
+from karmada_sched_plugins.counts import amounts
 
 _POOL_LABEL = "karpenter.sh/nodepool"
 _CONDITIONS = ("status.conditions.type", "status.conditions.status")
@@ -123,8 +124,8 @@ def _left(pool: Manifest, nodes: Sequence[Node], claims: Sequence[_Claim]) -> di
     used = Counter({_NODES: len(sizes)})
     for size in sizes:
         used.update(size)
-    used |= Counter(_amounts(pool.child("status"), "resources"))
-    limits = _amounts(pool.child("spec"), "limits")
+    used |= Counter(amounts(pool.child("status"), "resources"))
+    limits = amounts(pool.child("spec"), "limits")
     left = {name: limit - used[name] for name, limit in limits.items()}
     # Once any limit is passed, Karpenter launches nothing.
     return left if all(each >= 0 for each in left.values()) else {_NODES: 0}
@@ -165,8 +166,8 @@ def _read_claim(claim: Manifest) -> _Claim:
             "" if claim.deleting else claim.labels.get(_POOL_LABEL, ""),
             status.text("nodeName"),
             _conditions(claim).get("Initialized") != "True",
-            _amounts(status, "capacity"),
-            _amounts(status, "allocatable"),
+            amounts(status, "capacity"),
+            amounts(status, "allocatable"),
         )
     except InputError as error:
         claim.pass_over(error)
@@ -176,10 +177,3 @@ def _read_claim(claim: Manifest) -> _Claim:
 def _conditions(manifest: Manifest) -> dict[str, str]:
     listed = manifest.child("status").children("conditions")
     return {each.text("type"): each.text("status") for each in listed}
-
-
-def _amounts(fields: Fields, key: str) -> dict[str, int]:
-    return {
-        name: max(each.millis if name == "cpu" else each.units, 0)
-        for name, each in fields.quantities(key).items()
-    }

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import attrs
 
 from karmada_sched import Fields, LabelSelector, Manifest
-from karmada_sched_plugins.queues.marks import amount
+from karmada_sched_plugins.counts import amount
 
 Slot = tuple[str, str]
 """A flavor and a resource."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import attrs
 
-from karmada_sched import Fields, NodeColumns, Pod, Quantity, ReplicaRequest, Workload
+from karmada_sched import Fields, NodeColumns, Pod, ReplicaRequest, Workload
 
 
 def with_requests(
@@ -43,8 +43,3 @@ def gone_pods(nodes: NodeColumns) -> Iterator[tuple[Pod, Fields]]:
             metadata = Fields(pod.fields).child("metadata")
             if not pod.is_simulated and "deletionTimestamp" not in metadata:
                 yield pod, metadata.child("labels")
-
-
-def amount(resource: str, quantity: Quantity) -> int:
-    """As in `ReplicaRequest.resources`."""
-    return quantity.millis if resource == "cpu" else quantity.units

@@ -10,7 +10,6 @@ import attrs
 from karmada_sched import (
     Demand,
     FieldNeeds,
-    Fields,
     Manifest,
     MemberCap,
     NodeColumns,
@@ -22,8 +21,8 @@ from karmada_sched import (
     Workload,
     hookimpl,
 )
+from karmada_sched_plugins.counts import amounts
 from karmada_sched_plugins.queues.marks import (
-    amount,
     constrained,
     gone_pods,
     label_of,
@@ -63,7 +62,7 @@ class _Queue:
         spec, status = manifest.child("spec"), manifest.child("status")
         capability = {
             name: size
-            for name, size in _amounts(spec, "capability").items()
+            for name, size in amounts(spec, "capability").items()
             if size or name not in ("cpu", "memory")  # for these two, 0 is no limit
         }
         return cls(
@@ -71,8 +70,8 @@ class _Queue:
             spec.text("parent", _ROOT),
             status.text("state", "Open") == "Open",
             capability,
-            _amounts(spec.child("guarantee"), "resource"),
-            _amounts(status, "allocated"),
+            amounts(spec.child("guarantee"), "resource"),
+            amounts(status, "allocated"),
         )
 
 
@@ -144,10 +143,6 @@ class VolcanoQueues:
         return min(caps, key=lambda each: each.count, default=None)
 
 
-def _amounts(owner: Fields, key: str) -> dict[str, int]:
-    return {name: amount(name, size) for name, size in owner.quantities(key).items()}
-
-
 def _queue_of_pod(request: ReplicaRequest) -> str:
     """Empty unless Volcano schedules it."""
     template = request.template
@@ -167,11 +162,11 @@ def _by_queue(demand: Demand, count: int = 1) -> dict[str, Counter[str]]:
 
 
 def _with_those_above(
-    amounts: Mapping[str, Mapping[str, int]], queues: Mapping[str, _Queue]
+    by_queue: Mapping[str, Mapping[str, int]], queues: Mapping[str, _Queue]
 ) -> dict[str, Counter[str]]:
     """Each queue's amounts count for all the queues above it too."""
     totals: dict[str, Counter[str]] = {}
-    for name, sizes in amounts.items():
+    for name, sizes in by_queue.items():
         seen, above = set(), name
         while above in queues and above not in seen:
             seen.add(above)

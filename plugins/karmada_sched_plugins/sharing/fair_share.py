@@ -24,10 +24,11 @@ from karmada_sched import (
     Warn,
     hookimpl,
 )
+from karmada_sched_plugins.counts import amount, quantity_of
 from karmada_sched_plugins.sharing import device_use
 from karmada_sched_plugins.sharing.cluster_room import ClusterRoom
 from karmada_sched_plugins.sharing.past_shares import PastShares
-from karmada_sched_plugins.sharing.tenants import Tenant, are_distinct, find_tenant, plain
+from karmada_sched_plugins.sharing.tenants import Tenant, are_distinct, find_tenant
 from karmada_sched_plugins.sharing.usage import Footprints, Usage
 from karmada_sched_plugins.sharing.victims import Ranking, by_arithmetic
 
@@ -109,11 +110,10 @@ class FairShare:
         for name, more in sorted(tenant.borrowing_limit.items()):
             most = tenant.nominal.get(name, Quantity()) + more
             total = usage.of_tenant(tenant)[name] + change[name]
-            if change[name] > 0 and total > plain(name, most):
-                amount = Quantity.parse(f"{total}m") if name == "cpu" else Quantity.of(total)
-                amount = attrs.evolve(amount, binary=most.binary)
+            if change[name] > 0 and total > amount(name, most):
+                use = attrs.evolve(quantity_of(name, total), binary=most.binary)
                 return Rejection(
-                    f"tenant {tenant.name} would use {amount} of {name}, "
+                    f"tenant {tenant.name} would use {use} of {name}, "
                     f"but its nominal and its borrowing limit allow {most}"
                 )
         return None
@@ -198,11 +198,11 @@ class FairShare:
             text = "A tenant's dominant share of the fleet beyond its nominal, over its weight."
             yield Measure("tenant_share", share, {"tenant": name}, text)
         for tenant in self._present_tenants(bindings):
-            nominal = {name: plain(name, amount) for name, amount in tenant.nominal.items()}
+            nominal = {name: amount(name, size) for name, size in tenant.nominal.items()}
             use = {"pods": 0, **usage.of_tenant(tenant)}
             for gauge, amounts in (("tenant_usage", use), ("tenant_nominal", nominal)):
-                for name, amount in amounts.items():
-                    value = amount / 1000 if name == "cpu" else amount
+                for name, size in amounts.items():
+                    value = size / 1000 if name == "cpu" else size
                     yield Measure(gauge, value, {"tenant": tenant.name, "resource": name})
 
     @functools.cached_property

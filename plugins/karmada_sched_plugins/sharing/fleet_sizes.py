@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from karmada_sched import ClusterColumns
-from karmada_sched_plugins.sharing.tenants import plain
+from karmada_sched_plugins.counts import amount
 
 
 class FleetSizes(dict[str, int]):
@@ -16,7 +16,11 @@ class FleetSizes(dict[str, int]):
 
     def __missing__(self, resource: str) -> int:
         summaries = (each.summary for each in self._clusters if each.summary)
-        self[resource] = sum(plain(resource, each.allocatable.get(resource)) for each in summaries)
+        self[resource] = sum(
+            amount(resource, each.allocatable[resource])
+            for each in summaries
+            if resource in each.allocatable
+        )
         return self[resource]
 
     def dominant_part(self, amounts: Mapping[str, int]) -> float:

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 import attrs
 
 from karmada_sched import Quantity
+from karmada_sched_plugins.counts import amount
 
 _Amounts = Mapping[str, Quantity]
 
@@ -16,11 +17,6 @@ _Amounts = Mapping[str, Quantity]
 def _not_negative(_: object, attribute: attrs.Attribute[_Amounts], amounts: _Amounts) -> None:
     if any(each < Quantity() for each in amounts.values()):
         raise ValueError(f"'{attribute.name}' must not be negative")
-
-
-def plain(resource: str, amount: Quantity | None) -> int:
-    """As nodes count it: cpu in millicores, the rest in whole units."""
-    return 0 if amount is None else amount.millis if resource == "cpu" else amount.units
 
 
 @attrs.frozen(eq=False)
@@ -40,7 +36,7 @@ class Tenant:
 
     def borrowed(self, use: Mapping[str, int], resource: str) -> int:
         """How far that use is beyond its nominal; negative if it is within."""
-        return use.get(resource, 0) - plain(resource, self.nominal.get(resource))
+        return use.get(resource, 0) - amount(resource, self.nominal.get(resource, Quantity()))
 
     def is_borrowing(self, use: Mapping[str, int], resources: Iterable[str]) -> bool:
         """Whether it uses more of one of these than it is entitled to."""

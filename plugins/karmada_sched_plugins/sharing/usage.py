@@ -42,7 +42,7 @@ class Footprints(dict[str, tuple[Binding, _Footprint]]):
 
 
 class Usage:
-    """For the length of one hook call. Amounts are plain, and devices count by their class."""
+    """For the length of one hook call. Amounts are as on nodes; devices count by their class."""
 
     def __init__(
         self,

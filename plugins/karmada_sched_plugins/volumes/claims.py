@@ -17,13 +17,13 @@ from karmada_sched_plugins.volumes.disks import (
     exclusive_disks,
     migrated_handle,
 )
+from karmada_sched_plugins.volumes.interning import shared
 from karmada_sched_plugins.volumes.kinds import (
     CLAIMS,
     CLASS_ANNOTATION,
     SELECTED_NODE,
     TRAVELLING_CLAIMS,
 )
-from karmada_sched_plugins.volumes.sharing import shared
 
 POD_PATHS = tuple(
     f"spec.volumes.{path}"

@@ -26,8 +26,8 @@ from karmada_sched_plugins.volumes.claims import (
     read_mounts,
 )
 from karmada_sched_plugins.volumes.disks import Handle
+from karmada_sched_plugins.volumes.interning import shared
 from karmada_sched_plugins.volumes.kinds import ATTACHMENTS, CLAIMS, CSI_NODES, VOLUMES
-from karmada_sched_plugins.volumes.sharing import shared
 from karmada_sched_plugins.volumes.supply import VolumeIndex, index_volumes
 
 

@@ -153,9 +153,8 @@ class PodByPod:
     def __init__(self, ledger: Ledger, wanted: Sequence[Mounts]) -> None:
         self._ledger, self._wanted = ledger, wanted
         self.reason = "no volume that the next pod could use there"
-        for component in range(
-            len(wanted)
-        ):  # the ledger follows only disks that it was asked about
+        # The ledger follows only the disks that it was asked about.
+        for component in range(len(wanted)):
             self.allowed(component)
 
     def allowed(self, component: int) -> BoolArray:

@@ -18,6 +18,7 @@ from karmada_sched import (
 )
 from karmada_sched_plugins.volumes.claims import Key, Needs, class_name_of
 from karmada_sched_plugins.volumes.disks import Handle, driver_of, migrated_handle
+from karmada_sched_plugins.volumes.interning import shared
 from karmada_sched_plugins.volumes.kinds import (
     CAPACITIES,
     CLASSES,
@@ -25,7 +26,6 @@ from karmada_sched_plugins.volumes.kinds import (
     TRAVELLING_VOLUMES,
     VOLUMES,
 )
-from karmada_sched_plugins.volumes.sharing import shared
 
 Topology = tuple[tuple[Requirement, ...], ...] | None
 """Alternatives, each of conditions on a node's labels. ``None`` is every node."""
