@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from typing import SupportsInt
 
 
 class KarmadaSchedError(Exception):
@@ -89,3 +90,11 @@ def first_few(names: Sequence[str], most: int = 3) -> str:
     """For example ``a, b, c and 5 more``."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def counted(number: SupportsInt, one: str, several: str = "") -> str:
+    """A number with the words that agree with it, such as ``1 node`` or ``1,200 nodes``.
+
+    Give both forms where an added s will not do: ``counted(n, "pod has", "pods have")``.
+    """
+    return f"{int(number):,} {one if number == 1 else several or f'{one}s'}"

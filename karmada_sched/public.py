@@ -10,6 +10,7 @@ from karmada_sched.errors import (
     InputError,
     KarmadaSchedError,
     PluginError,
+    counted,
 )
 from karmada_sched.hookspecs import hookimpl
 from karmada_sched.library.results import Choice, DecisionList, EstimateList
@@ -159,6 +160,7 @@ __all__ = [
     "Workload",
     "WorkloadRun",
     "apportion",
+    "counted",
     "estimate",
     "hookimpl",
     "plan",

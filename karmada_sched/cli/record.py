@@ -14,11 +14,11 @@ import click
 from karmada_sched.cli.console import Messages
 from karmada_sched.cli.go_flags import Duration
 from karmada_sched.cli.options import ALL_MEMBERS, member_options, plugin_options
+from karmada_sched.errors import counted
 from karmada_sched.framework.gates import Gates
 from karmada_sched.library.sources import read_configuration
 from karmada_sched.loading.registry import Registry
 from karmada_sched.model.duration import describe_duration
-from karmada_sched.report.verdicts import counted
 
 
 @click.command()

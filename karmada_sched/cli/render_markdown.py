@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from karmada_sched.cli.console import MOST_WARNINGS
-from karmada_sched.errors import first_few, plain
+from karmada_sched.errors import counted, first_few, plain
 from karmada_sched.model.binding import Target
 from karmada_sched.pipeline.wording import describe_targets
 from karmada_sched.report.background import Background
 from karmada_sched.report.verdicts import (
-    counted,
     describe_change,
     describe_remedy,
     plan_verdict,

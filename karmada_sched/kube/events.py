@@ -17,7 +17,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from karmada_sched.errors import KarmadaSchedError
+from karmada_sched.errors import KarmadaSchedError, counted
 from karmada_sched.kube.api import Api
 from karmada_sched.kube.resources import EVENTS
 from karmada_sched.model.binding import ObjectReference
@@ -60,7 +60,7 @@ class EventRecorder:
         self._sender.join(_SECONDS_TO_FINISH)
         self._closed = True
         if left := self._waiting.qsize():
-            _log.warning("%d events were not sent in time, and are dropped", left)
+            _log.warning("dropped %s that could not be sent in time", counted(left, "event"))
         for _event in range(left):
             self._on_dropped()
 

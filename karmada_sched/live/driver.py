@@ -25,6 +25,7 @@ from karmada_sched.engine.events import (
     WriteEnded,
 )
 from karmada_sched.engine.outbox import WRITES_AT_ONCE
+from karmada_sched.errors import counted
 from karmada_sched.kube import resources
 from karmada_sched.kube.api import Api
 from karmada_sched.kube.control_plane import watch_control_plane
@@ -95,7 +96,9 @@ class LiveDriver:
                 self._read_mailbox(0)
                 cache = self._engine.state.cache
                 _log.info(
-                    "synced: %d clusters, %d bindings", len(cache.clusters), len(cache.records)
+                    "synced: %s, %s",
+                    counted(len(cache.clusters), "cluster"),
+                    counted(len(cache.records), "binding"),
                 )
             yield is_synced
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import attrs
 import numpy as np
 
+from karmada_sched.errors import counted
 from karmada_sched.framework.checks import check_count, check_counts, check_row, unexpected
 from karmada_sched.framework.profile import BadAnswerError
 from karmada_sched.model.answers import Rejection
@@ -67,7 +68,9 @@ def check_shares(
         if (total := sum(shares.values())) != wanted:
             raise BadAnswerError(f"gave shares that add up to {total}, not {wanted}")
     elif odd := set(shares.values()) - {0, wanted}:
-        raise BadAnswerError(f"gave a cluster {min(odd)} replicas, but each copy has {wanted}")
+        raise BadAnswerError(
+            f"gave a cluster {counted(min(odd), 'replica')}, but each copy has {wanted}"
+        )
     elif not any(count == wanted for count in shares.values()):
         raise BadAnswerError("gave no cluster a copy; answer with a Rejection that says why")
     return shares

@@ -8,6 +8,7 @@ from functools import partial
 import attrs
 import numpy as np
 
+from karmada_sched.errors import counted
 from karmada_sched.framework.chains import is_default
 from karmada_sched.framework.checks import check_refusals
 from karmada_sched.framework.profile import Link, Run
@@ -171,7 +172,8 @@ class Attempt:
         self._binding = rest
         clusters = self._close(clusters, [each.name for each in finished], "it has finished there")
         if not len(clusters) and rest.is_divided:
-            message = f"{rest.replicas} replicas need a cluster that has no part of its work"
+            needs = counted(rest.replicas, "replica needs", "replicas need")
+            message = f"{needs} a cluster that has no part of its work"
             raise NoPlacementError(Reason.UNSCHEDULABLE, message, Obstacle(Cause.CLUSTER))
         return self._place_on(clusters, keep_empty) if len(clusters) else ()
 
@@ -205,7 +207,8 @@ class Attempt:
         for why, names in barred.items():
             clusters = self._close(clusters, names, why)
         if not len(clusters):
-            message = f"{SPLIT_FOR_GOOD}, and no other can take a share of {replicas} replicas"
+            share = counted(replicas, "replica")
+            message = f"{SPLIT_FOR_GOOD}, and no other can take a share of {share}"
             raise NoPlacementError(Reason.UNSCHEDULABLE, message, Obstacle(Cause.CLUSTER))
         self._binding = attrs.evolve(
             job,

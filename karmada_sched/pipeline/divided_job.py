@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from karmada_sched.errors import first_few
+from karmada_sched.errors import counted, first_few
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.pipeline.decision import Reason
 from karmada_sched.pipeline.job_split import completions_of, in_proportion
@@ -29,7 +29,7 @@ def scaled_shares(job: Binding, split: Mapping[str, int]) -> dict[str, int]:
         why = "and cannot be scaled now that a share has finished"
     elif shares is None:
         parts = ":".join(map(str, split.values()))
-        why = f"as {parts}, and {job.replicas} replicas would change that"
+        why = f"as {parts}, and {counted(job.replicas, 'replica')} would change that"
     else:
         return shares
     message = f"{SPLIT_FOR_GOOD}, {why}"

@@ -85,7 +85,7 @@ class Pipeline:
         if self.overdue:
             plugin, hook, *_ = self.overdue[0]
             raise DeadlineExceededError(
-                f"plugin {plugin} has used up its {self.timeout:g} seconds in {hook}, so the "
+                f"plugin {plugin} has used up its {self.timeout:g}s in {hook}, so the "
                 "result would depend on the speed of this machine"
             )
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import attrs
 
+from karmada_sched.errors import counted
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.lazy import lazy
 from karmada_sched.model.reservation import Departure
@@ -61,6 +62,6 @@ class Share:
         if replicas == self.target.replicas:
             return self
         if not self.can_shrink or not 0 < replicas < self.target.replicas:
-            raise ValueError(f"{self.binding.key} cannot give up {replicas} replicas")
+            raise ValueError(f"{self.binding.key} cannot give up {counted(replicas, 'replica')}")
         staying = self.staying + self.target.replicas - replicas
         return attrs.evolve(self, target=Target(self.cluster, replicas), staying=staying)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
+from karmada_sched.errors import counted
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.pipeline.estimates import ClusterEstimate
@@ -39,7 +40,7 @@ class Total:
     def wants(self) -> str:
         """For example ``1 set`` or ``3 replicas``."""
         wanted, unit = self.estimates[0].wanted, self.estimates[0].unit
-        return f"{wanted} {unit.removesuffix('s') if wanted == 1 else unit}"
+        return counted(wanted, unit.removesuffix("s"))
 
     @property
     def room(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from karmada_sched.errors import counted
 from karmada_sched.model.binding import Target
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.pipeline.estimates import ClusterEstimate
@@ -22,9 +23,10 @@ def describe_targets(targets: Sequence[Target]) -> str:
 
 def describe_count(estimate: ClusterEstimate) -> str:
     """For example ``1 set``, or ``0 replicas (+4 by growing)``."""
-    count = "unlimited" if estimate.count == INT32_MAX else estimate.count
-    unit = estimate.unit.removesuffix("s") if count == 1 else estimate.unit
-    return f"{count} {unit}" + (f" (+{estimate.growth} by growing)" if estimate.growth else "")
+    count = counted(estimate.count, estimate.unit.removesuffix("s"))
+    if estimate.count == INT32_MAX:
+        count = f"unlimited {estimate.unit}"
+    return count + (f" (+{estimate.growth} by growing)" if estimate.growth else "")
 
 
 def describe_limited_by(estimate: ClusterEstimate) -> str:

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 import attrs
 
-from karmada_sched.errors import first_few
+from karmada_sched.errors import counted, first_few
 from karmada_sched.report.background import Background
-from karmada_sched.report.verdicts import counted
 from karmada_sched.simulation.world.capacity import ClusterCapacity
 
 _MOST_OF_A_KIND = 100  # the commands keep no more warnings than this, either
@@ -38,7 +37,7 @@ def _doubts(background: Background) -> Cautions:
     found = background.doubts
     more = len(found) - _MOST_OF_A_KIND
     return Cautions(
-        f"{counted(len(found), 'warning')} that {'fails' if len(found) == 1 else 'fail'} the plan",
+        f"{counted(len(found), 'warning that fails', 'warnings that fail')} the plan",
         found[:_MOST_OF_A_KIND],
         f"Left out: {counted(more, 'more warning')}. -o json lists them all." if more > 0 else "",
     )

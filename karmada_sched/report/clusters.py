@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import attrs
 
+from karmada_sched.errors import counted
 from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.resources import CPU, MEMORY
@@ -13,7 +14,6 @@ from karmada_sched.model.taints import Toleration
 from karmada_sched.report.amounts import by_importance, describe_amount
 from karmada_sched.report.node_map import NodeMap, Room, map_devices, map_nodes
 from karmada_sched.report.pod_sizes import PodSizes, pod_sizes_of
-from karmada_sched.report.verdicts import counted
 from karmada_sched.simulation.world.capacity import ClusterCapacity
 
 _MOST_CARDS, _MOST_RESOURCES = 100, 4

@@ -1,7 +1,7 @@
 """The gist of a reason, by which like reasons are grouped.
 
 Reasons are free text, since any plugin or estimator server may give one. Two are alike if they
-differ only in their figures, or in the order of their tallies of nodes.
+differ only in their figures and plurals, or in the order of their tallies of nodes.
 """
 
 import functools
@@ -10,6 +10,7 @@ import re
 _FIGURE = r"(?:\d+[hm]){0,2}\d+(?:[,.]\d+)*(?:[KMGTP]i|[hms])?"
 _FIGURES = re.compile(rf"(?<![\w./=-]){_FIGURE}(?![\w/=-]|\.\w)")
 _TALLY = re.compile(r"(?:^|(?<=: )|, )# (?:nodes? )?(has|have|runs?|is|are) ")
+_COUNTED = re.compile(r"# (?:eligible )?(?:replica|set|pod|cluster|group)\b")
 _PLURAL = {"has": "have", "runs": "run", "is": "are"}
 
 
@@ -20,6 +21,7 @@ def gist_of(reason: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _in_words(masked: str) -> str:
+    masked = _COUNTED.sub(r"\g<0>s", masked)
     return "; ".join(map(_without_tallies, masked.split("; "))).replace("#", "N")
 
 

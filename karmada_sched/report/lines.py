@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from karmada_sched.errors import counted
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.sized import as_sized
 from karmada_sched.model.workload import Component
@@ -15,7 +16,7 @@ from karmada_sched.report.amounts import by_importance, describe_amount
 from karmada_sched.report.background import Background
 from karmada_sched.report.reasons import ByCluster, placement_by_cluster
 from karmada_sched.report.tables import Mark
-from karmada_sched.report.verdicts import counted, describe_result
+from karmada_sched.report.verdicts import describe_result
 
 _LONGEST_PLACEMENT = 70
 

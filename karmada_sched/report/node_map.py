@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
+from karmada_sched.errors import counted
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.model.answers import DeviceCount
 from karmada_sched.model.node import Node
 from karmada_sched.report.amounts import describe_amount
 from karmada_sched.report.pod_sizes import PodSizes
-from karmada_sched.report.verdicts import counted
 
 WIDTH, HEIGHT = 480, 44
 _MOST_BARS, _WIDEST_BAR = 80, 30

@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from karmada_sched.errors import plain
+from karmada_sched.errors import counted, plain
 from karmada_sched.report import charts, node_map
 from karmada_sched.report.background import Background
 from karmada_sched.report.cautions import cautions_of
 from karmada_sched.report.clusters import clusters_of
 from karmada_sched.report.tables import Mark, Names
-from karmada_sched.report.verdicts import counted
 from karmada_sched.simulation.world.capacity import ClusterCapacity
 from karmada_sched.version import __version__
 

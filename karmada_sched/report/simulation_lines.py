@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from karmada_sched.errors import first_few
+from karmada_sched.errors import counted, first_few
 from karmada_sched.model.binding import Target
 from karmada_sched.model.duration import describe_duration
 from karmada_sched.report.background import Background
@@ -20,7 +20,6 @@ from karmada_sched.report.lines import (
 )
 from karmada_sched.report.reasons import Explainer
 from karmada_sched.report.tables import Mark
-from karmada_sched.report.verdicts import counted
 from karmada_sched.simulation.simulate.results import Simulation, WorkloadRun
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from karmada_sched.errors import first_few
+from karmada_sched.errors import counted, first_few
 from karmada_sched.model.duration import describe_duration
 from karmada_sched.pipeline.decision import Decision, Reason
 from karmada_sched.pipeline.obstacle import Cause
@@ -22,11 +22,6 @@ _WAITS_FOR = {
 }
 
 
-def counted(number: int, noun: str) -> str:
-    """For example ``1 node`` or ``1,200 nodes``."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def plan_verdict(plan: Plan) -> str:
     """What changes, what waits, and which losses are not survived."""
     changes, waiting = len(plan.changes), len(plan.waiting)
@@ -35,9 +30,7 @@ def plan_verdict(plan: Plan) -> str:
     if not changes:
         parts = ["Nothing changes"]
     if waiting:
-        parts.append(
-            f"{counted(waiting, 'binding')} {'is' if waiting == 1 else 'are'} left waiting"
-        )
+        parts.append(f"{counted(waiting, 'binding is', 'bindings are')} left waiting")
         if no_worse := sum(each.is_no_worse for each in plan.waiting):
             parts[-1] += (
                 f" ({f'{no_worse:,} of them ' if no_worse < waiting else ''}as in the base)"
@@ -72,11 +65,9 @@ def simulation_verdict(run: Simulation) -> str:
         f"{describe_duration(waits.median)}, and the longest {describe_duration(waits.longest)}"
     )
     if waiting:
-        sentence += f"; {waiting:,} still {'waits' if waiting == 1 else 'wait'}"
+        sentence += f"; {counted(waiting, 'still waits', 'still wait')}"
     if stranded:
-        sentence += (
-            f"; {stranded:,} {'was' if stranded == 1 else 'were'} sent where pods found no node"
-        )
+        sentence += f"; {counted(stranded, 'was', 'were')} sent where pods found no node"
     return f"{sentence}."
 
 

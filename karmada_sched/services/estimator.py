@@ -10,7 +10,7 @@ import attrs
 from prometheus_client import Gauge
 
 from karmada_sched.certificates import Certificates, TlsFiles
-from karmada_sched.errors import ConfigError
+from karmada_sched.errors import ConfigError, counted
 from karmada_sched.framework.config import Configuration
 from karmada_sched.kube.member import check_stuck_kinds
 from karmada_sched.live.members.opening import MemberSettings, OpenMembers
@@ -173,4 +173,4 @@ def _longest_silence(members: OpenMembers) -> float:
 def _describe(members: Mapping[str, Member]) -> str:
     nodes = sum(len(table.snapshot().nodes) for each in members.values() if (table := each.table))
     clusters = f"cluster {next(iter(members))}" if len(members) == 1 else f"{len(members)} clusters"
-    return f"{clusters}, of {nodes} nodes,"
+    return f"{clusters}, of {counted(nodes, 'node')},"

@@ -11,7 +11,7 @@ import attrs
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from karmada_sched.errors import ConfigError, first_few
+from karmada_sched.errors import ConfigError, counted, first_few
 from karmada_sched.framework.config import Configuration
 from karmada_sched.kube.api import Api
 from karmada_sched.library.sources import read_scheduler_configurations
@@ -85,7 +85,7 @@ class ServerMembers(Collector):
         self._process.check_access()
         if watched:
             synced = sum(not each.problem for each in watched.values())
-            _log.info("%d of %d members are synced", synced, len(watched))
+            _log.info("%d of %s synced", synced, counted(len(watched), "member"))
         for name, member in members.named.items():
             if member.table and not member.sees_new_pods:
                 _log.warning(

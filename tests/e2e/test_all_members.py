@@ -177,7 +177,7 @@ def test_members_fail_return_join_and_leave_each_on_their_own(plane, proxy, memb
     members["big"].start_again()
     expect("big", "synced")
     refused = plane.expect(plane.submit("second", on_big, replicas=2, cpu=32), "Unschedulable")
-    assert "room for 1 of 2" in condition(refused)["message"]  # the first one's room is still kept
+    assert "have room for 1" in condition(refused)["message"]  # the first one's room is still kept
 
     proxy.members["late"] = members["wide"]
     late = plane.api.create(cluster("late"))

@@ -101,7 +101,7 @@ def test_empty_clusters_can_be_kept():
 def test_too_little_room_keeps_the_old_placement():
     decision = decide(clusters(1, 2), binding(replicas=9, held={"a": 4}))
     assert (decision.reason, decision.clusters) == ("Unschedulable", {"a": 4})
-    assert decision.message == "the selected clusters have room for 7 of 9 replicas"
+    assert decision.message == "it needs 9 replicas, but the selected clusters have room for 7"
 
 
 def test_overflow_takes_only_what_the_first_tier_cannot():

@@ -24,7 +24,7 @@ def test_no_max_groups_is_no_upper_bound():
 def test_too_few_clusters_is_a_scheduler_error():
     decision = decide(cluster("a"), spread("duplicated", cluster=(2, 3)))
     assert decision.reason == "SchedulerError"
-    assert decision.message == "spread by cluster (2 to 3) cannot be met by 1 eligible clusters"
+    assert decision.message == "spread by cluster (2 to 3) cannot be met by 1 eligible cluster"
 
 
 def test_regions_win_where_they_contradict_the_bound_on_clusters():
@@ -83,7 +83,7 @@ def test_each_of_min_groups_gets_a_replica_or_the_refusal_says_why():
     refused = decide(fleet, spread("dynamic", 2, cluster=(3, 3)))
     assert (
         refused.message
-        == "spread by cluster (exactly 3) needs a replica in each group, but there are only 2"
+        == "spread by cluster (exactly 3) needs a replica in each group, but it has only 2"
     )
     assert (
         "with room"

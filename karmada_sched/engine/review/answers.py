@@ -8,7 +8,7 @@ import attrs
 
 from karmada_sched.engine.state.record import Record
 from karmada_sched.engine.state.state import State
-from karmada_sched.errors import brief
+from karmada_sched.errors import brief, counted
 from karmada_sched.framework.checks import check_count, check_type, unexpected
 from karmada_sched.framework.profile import BadAnswerError
 from karmada_sched.model.answers import Later, Move
@@ -57,7 +57,9 @@ def check_review(binding: Binding, clusters: ClusterColumns, answer: object) -> 
             raise BadAnswerError(f"would move it to {brief(name)}, which is no cluster")
     total = sum(map(check_count, (answer.clusters or {}).values()))
     if binding.is_divided and total > max(binding.replicas, sum(binding.held.values())):
-        raise BadAnswerError(f"would give it {total} replicas, but it has {binding.replicas}")
+        raise BadAnswerError(
+            f"would give it {counted(total, 'replica')}, but it has {binding.replicas}"
+        )
     if answer.affinity_name not in ("", *(t.name for t in binding.placement.ordered_affinities)):
         raise BadAnswerError(f"named the affinity {brief(answer.affinity_name)}, which it lacks")
     return answer

@@ -31,7 +31,7 @@ from karmada_sched.engine.state.changes import Changes
 from karmada_sched.engine.state.record import Record, Stage
 from karmada_sched.engine.state.state import State
 from karmada_sched.engine.state.stay import Stay
-from karmada_sched.errors import PluginError
+from karmada_sched.errors import PluginError, counted
 from karmada_sched.framework.profile import Run
 from karmada_sched.model.answers import Later, Move, Stranded
 from karmada_sched.pipeline.pipeline import Pipeline
@@ -206,7 +206,8 @@ class StartCheck:
         marks = {name: each for name, each in old.items() if name not in gone}
         marks |= {name: _new_mark(record, name, each, now) for name, each in news.items()}
         warning = "; ".join(
-            f"{each.pods} of its pods have not started on {name}: {each.reason}"
+            f"{counted(each.pods, 'of its pods has', 'of its pods have')} not started on {name}: "
+            f"{each.reason}"
             for name, each in news.items()
         )
         outcomes = ("stranded",) * len(news)

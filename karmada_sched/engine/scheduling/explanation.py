@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from karmada_sched.engine.annotations import StoredClaim
 from karmada_sched.engine.stored import StoredBinding
-from karmada_sched.errors import PluginError, first_few
+from karmada_sched.errors import PluginError, counted, first_few
 from karmada_sched.pipeline.decision import Decision, Reason
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.pipeline.wording import describe_cluster
 
-_FIGURE = re.compile(r"(?<![\w.-])\d(?:\.?\w)*")  # not the digits of a name
+_FIGURE = re.compile(r"(?<![\w.-])\d(?:[.,]?\w)*")  # not the digits of a name
 _FIRST_CLUSTER = re.compile(r" \[(?=[^ :]+: (?:refused,|room for) )")
 _LONGEST = 4000
 _LONGEST_FOR_ONE_CLUSTER = 400
@@ -84,7 +84,7 @@ def _explain(decision: Decision, clusters: int, parts: Sequence[str]) -> str:
         line = f"{report.name}: {describe_cluster(report, scores=False)}"
         line = _clip(line, _LONGEST_FOR_ONE_CLUSTER)
         if (room := room - len(line) - 3) < 0 or len(lines) == _MOST_CLUSTERS:
-            lines.append(f"and {clusters - len(lines)} more clusters")
+            lines.append(f"and {counted(clusters - len(lines), 'more cluster')}")
             break
         lines.append(line)
     return " ".join([*parts, f"[{' | '.join(lines)}]"] if lines else parts)

@@ -7,7 +7,7 @@ from functools import partial
 import attrs
 import numpy as np
 
-from karmada_sched.errors import PluginError
+from karmada_sched.errors import PluginError, counted
 from karmada_sched.framework.checks import check_count, check_counts, check_type
 from karmada_sched.framework.profile import BadAnswerError, Run
 from karmada_sched.member.estimate.packing import Packing, PackingProblem
@@ -40,13 +40,15 @@ def _check_packing(answer: object, problem: PackingProblem) -> Packing:
     count = check_count(packing.count)
     pods = check_counts(packing.pods, problem.eligible.shape)
     if count > problem.limit:
-        raise BadAnswerError(f"packed {count} sets where at most {problem.limit} were wanted")
+        raise BadAnswerError(f"packed {counted(count, 'set')}, but the limit is {problem.limit}")
     bins = attrs.evolve(problem, constraints=None).start()
     for index, component in enumerate(problem.components):
         if (pods[index] > bins.fits(index)).any():
             raise BadAnswerError(f"put pods of {component.name} where they do not fit")
         if (placed := int(pods[index].sum())) != count * component.replicas:
-            raise BadAnswerError(f"claimed {count} sets but placed {placed} of {component.name}")
+            raise BadAnswerError(
+                f"claimed {counted(count, 'set')} but placed {placed} of {component.name}"
+            )
         bins.place_many(index, pods[index])
     bound = packing.upper_bound
     return Packing(

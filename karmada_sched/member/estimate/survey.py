@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from karmada_sched.errors import counted
 from karmada_sched.framework.calls import call_plugin
 from karmada_sched.framework.checks import (
     check_count,
@@ -233,7 +234,8 @@ def _check_constraint(
     if isinstance(answer, list | tuple):
         if len(answer) != len(demand.components):
             raise BadAnswerError(
-                f"answered with {len(answer)} NodeLimits for {len(demand.components)} components"
+                f"answered with {len(answer)} NodeLimits "
+                f"for {counted(len(demand.components), 'component')}"
             )
         return [_check_counts(check_type(each, NodeLimits), nodes) for each in answer]
     if not all(hasattr(answer, name) for name in ("allowed", "place", "reason")):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from karmada_sched.engine.status.report import HeldRoom, MemberRoom, StatusReport, Waiter
+from karmada_sched.errors import counted
 from karmada_sched.live.status.reader import Status
 from karmada_sched.report.amounts import by_importance
 from karmada_sched.report.status.words import (
@@ -17,7 +18,6 @@ from karmada_sched.report.status.words import (
     time_between,
 )
 from karmada_sched.report.tables import Mark, Row, Table
-from karmada_sched.report.verdicts import counted
 
 TITLES = {
     "waiting": "Waiting",
@@ -32,15 +32,13 @@ TITLES = {
 def status_verdict(report: StatusReport) -> str:
     """What waits and what is stranded, with true totals."""
     waiting, stranded = report.totals.get("waiting", 0), report.totals.get("stranded", 0)
-    text = f"{counted(waiting, 'binding')} wait{'s' * (waiting == 1)}"
+    text = counted(waiting, "binding waits", "bindings wait")
     if not waiting:
         text = "Nothing waits"
     elif report.causes:
         text += f" ({', '.join(f'{cause}: {n:,}' for cause, n in report.causes.items())})"
     if stranded:
-        text += (
-            f", and {counted(stranded, 'placement')} {'is' if stranded == 1 else 'are'} stranded"
-        )
+        text += f", and {counted(stranded, 'placement is', 'placements are')} stranded"
     return f"{text}."
 
 

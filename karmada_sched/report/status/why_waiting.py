@@ -12,7 +12,7 @@ from karmada_sched.engine.scheduling.explanation import split_explanation
 from karmada_sched.engine.status.build import QUEUED
 from karmada_sched.engine.status.report import Amounts, MemberRoom, StatusReport
 from karmada_sched.engine.status.sizes import size_of
-from karmada_sched.errors import first_few
+from karmada_sched.errors import counted, first_few
 from karmada_sched.live.status.inquiry import Inquiry
 from karmada_sched.model.sized import as_sized
 from karmada_sched.pipeline.decision import Reason
@@ -28,7 +28,6 @@ from karmada_sched.report.status.words import (
     sentence,
     time_between,
 )
-from karmada_sched.report.verdicts import counted
 
 _MOST_NAMED = 5
 _CAUSES_BY_REASON: dict[str, str] = {

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from karmada_sched.engine.status.report import Amounts, HeldRoom, Size, Waiter
-from karmada_sched.errors import first_few
+from karmada_sched.errors import counted, first_few
 from karmada_sched.live.status.reader import Leadership, Status
 from karmada_sched.model.duration import describe_duration
 from karmada_sched.model.resources import CPU
 from karmada_sched.report.amounts import by_importance, describe_amount
-from karmada_sched.report.verdicts import counted
 
 _PURPOSES = {
     "placement": "its pods have not come yet",

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping
 
 import attrs
 
+from karmada_sched.errors import counted
 from karmada_sched.member.estimate.limits import amount_in_words
 from karmada_sched.member.growth.new_nodes import NewNode
 from karmada_sched.model.fields import EMPTY
@@ -44,7 +45,7 @@ class Need:
 
 def describe_need(need: Need) -> str:
     """For example ``2 nodes like gpu-1 (64 cpu, 512Gi memory) to east``, to follow "add"."""
-    nodes = f"{need.nodes:,} node{'' if need.nodes == 1 else 's'}"
+    nodes = counted(need.nodes, "node")
     size = ", ".join(f"{amount_in_words(name, n)} {name}" for name, n in need.size.items())
     if need.group:
         return f"{nodes} ({size}) to {need.cluster} beyond what its group {need.group} may add"

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 import attrs
 
+from karmada_sched.errors import counted
 from karmada_sched.manifests.reader import Progress
 from karmada_sched.model.binding import Target
 from karmada_sched.pipeline.decision import Reason
@@ -100,7 +101,10 @@ def _outcome(applied: Applied, entry: Entry) -> Change:
         if pods > applied.stranded_already.get(key, {}).get(name, 0)
     } | dict(applied.stranded_daemons.get(key, {}))
     hangs, withheld = applied.hangs.get(key, {}), playback.fleet.withheld(key)
-    problems = [f"{pods} of its pods find no node on {name}" for name, pods in stranded.items()]
+    problems = [
+        f"{counted(pods, 'of its pods finds', 'of its pods find')} no node on {name}"
+        for name, pods in stranded.items()
+    ]
     problems += (_describe_hang(name, each) for name, each in hangs.items())
     reason, message = Reason.SUCCESS, ", ".join(problems)
     if decision and not decision.scheduled:
@@ -130,8 +134,8 @@ def _outcome(applied: Applied, entry: Entry) -> Change:
 
 
 def _describe_hang(cluster: str, hang: Hang) -> str:
-    old = "1 old pod has" if hang.old == 1 else f"{hang.old} old pods have"
-    new = "1 new one finds" if hang.missing == 1 else f"{hang.missing} new ones find"
+    old = counted(hang.old, "old pod has", "old pods have")
+    new = counted(hang.missing, "new one finds", "new ones find")
     return f"its rollout hangs on {cluster}: {old} to stay, and {new} no room"
 
 

@@ -9,6 +9,7 @@ from functools import partial
 
 import attrs
 
+from karmada_sched.errors import counted
 from karmada_sched.manifests.reader import Progress
 from karmada_sched.model.binding import Target
 from karmada_sched.model.resources import PODS
@@ -257,6 +258,9 @@ class _Record(Listener):
         if withheld := playback.fleet.withheld(binding.key):
             return attrs.evolve(run, message=describe_withheld(withheld))
         pending = playback.fleet.pending(binding.key).items()
-        where = ", ".join(f"{pods} of its pods find no node on {name}" for name, pods in pending)
+        where = ", ".join(
+            f"{counted(pods, 'of its pods finds', 'of its pods find')} no node on {name}"
+            for name, pods in pending
+        )
         otherwise = "its pods are starting" if life.next_step else "no scheduler has decided on it"
         return attrs.evolve(run, message=where or otherwise)

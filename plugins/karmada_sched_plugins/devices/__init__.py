@@ -38,6 +38,7 @@ from karmada_sched import (
     Reservation,
     ResourceQuota,
     Warn,
+    counted,
     hookimpl,
 )
 from karmada_sched_plugins.affinity import refused_by_affinity
@@ -395,6 +396,7 @@ def _left_out(uses: Sequence[Use], objects: Objects, deadline: Deadline) -> Iter
 def _warn_of_bad_pools(inventory: Inventory, warn: Warn) -> None:
     if bad := inventory.bad_pools:
         first = min(bad)
-        others = f", nor are those of {len(bad) - 1} more such pools" if len(bad) > 1 else ""
+        more = counted(len(bad) - 1, "more such pool")
+        others = f", nor are those of {more}" if len(bad) > 1 else ""
         problem = inventory.pools[first].problem
         warn(f"device pool {first} {problem}, so its devices are not counted{others}")

@@ -19,6 +19,7 @@ from karmada_sched import (
     Strategy,
     Warn,
     apportion,
+    counted,
     hookimpl,
 )
 from karmada_sched_plugins.division.floors import lift, spare_suspended_clusters
@@ -44,7 +45,8 @@ class DynamicWeight:
             return None
         floors = np.minimum(candidates.room, self.min_replicas_per_cluster) * (candidates.tier == 0)
         if 0 < binding.replicas < floors.sum():
-            warn(f"{binding.replicas} replicas are too few to give each cluster its minimum")
+            replicas = counted(binding.replicas, "replica")
+            warn(f"with only {replicas}, not every cluster gets its minimum")
         return _assign(
             binding, candidates, np.maximum(floors, candidates.minimum), self.follow_scores
         )
@@ -71,7 +73,8 @@ def _assign(
 ) -> Mapping[str, int] | Rejection:
     if (room := int(candidates.room.sum())) < binding.replicas:
         return Rejection(
-            f"the selected clusters have room for {room} of {binding.replicas} replicas",
+            f"it needs {counted(binding.replicas, 'replica')}, "
+            f"but the selected clusters have room for {room:,}",
             lacking=binding.replicas - room,
         )
     if not candidates.tier.any():

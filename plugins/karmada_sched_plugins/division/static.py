@@ -13,6 +13,7 @@ from karmada_sched import (
     Strategy,
     Warn,
     apportion,
+    counted,
     hookimpl,
 )
 from karmada_sched_plugins.division.floors import spare_suspended_clusters
@@ -51,7 +52,8 @@ class StaticWeight:
             caps = candidates.room * (weights > 0)
             if caps.sum() < wanted:
                 return Rejection(
-                    f"the weighted clusters have room for {caps.sum()} of {wanted} replicas",
+                    f"it needs {counted(wanted, 'replica')}, "
+                    f"but the weighted clusters have room for {caps.sum():,}",
                     lacking=wanted - int(caps.sum()),
                 )
             floors = np.minimum(floors, caps)
@@ -61,5 +63,5 @@ class StaticWeight:
             spare_suspended_clusters(binding, shares, candidates)
             return by_name(candidates, shares)
         if wanted:
-            warn(f"{wanted} replicas are too few to give each cluster its minimum")
+            warn(f"with only {counted(wanted, 'replica')}, not every cluster gets its minimum")
         return by_name(candidates, apportion(wanted, np.maximum(weights, 1), ties, caps=floors))

@@ -9,6 +9,7 @@ from karmada_sched import (
     ReplicaRequest,
     Rollout,
     Workload,
+    counted,
     hookimpl,
 )
 from karmada_sched_plugins.interpreters.kubernetes import ONE_BY_ONE
@@ -120,7 +121,8 @@ def _annotations(manifest: Manifest, group: Fields, size: int) -> dict[str, str]
     annotations |= {key: given.text(key) for key in (EXCLUSIVE, SUBGROUP_EXCLUSIVE)}
     if subgroup := policy.integer("subGroupSize", None, low=1, high=size):
         if (size - 1) % subgroup and (size % subgroup or _excludes_leader(group)):
-            pods = f"{size - 1} workers" + ("" if _excludes_leader(group) else f" or {size} pods")
+            pods = counted(size - 1, "worker")
+            pods += "" if _excludes_leader(group) else f" or {size} pods"
             raise policy.error("subGroupSize", f"must divide a group's {pods}")
         annotations[SUBGROUP_SIZE] = str(subgroup)
     elif annotations[SUBGROUP_EXCLUSIVE]:

@@ -19,6 +19,7 @@ from karmada_sched import (
     Rejection,
     Strategy,
     Warn,
+    counted,
     hookimpl,
 )
 from karmada_sched_plugins.division.static import static_weights
@@ -75,7 +76,7 @@ class SpreadSelection:
         else:
             usable = _that_take_a_copy(binding, candidates, selected, shares, assign)
             if not len(usable):
-                return _no_room_for_a_set(candidates) if binding.is_set else selected
+                return _no_room_for_a_set() if binding.is_set else selected
             if usable is not candidates:
                 if isinstance(selected := _select_as_karmada(binding, usable), Rejection):
                     return Rejection(f"among the clusters with room, {selected.message}", lacking=1)
@@ -133,17 +134,12 @@ def _select_as_karmada(binding: Binding, candidates: Candidates) -> Candidates |
     if by_cluster is None:
         return candidates
     selected = select_by_cluster(binding, candidates, by_cluster)
-    return (
-        _no_room_for_a_set(candidates)
-        if binding.is_set and isinstance(selected, Rejection)
-        else selected
-    )
+    return _no_room_for_a_set() if binding.is_set and isinstance(selected, Rejection) else selected
 
 
-def _no_room_for_a_set(candidates: Candidates) -> Rejection:
+def _no_room_for_a_set() -> Rejection:
     return Rejection(
-        f"{no_enough_resource(1)}: "
-        f"a whole set of components fits on none of the {len(candidates)} eligible clusters",
+        f"{no_enough_resource(1)}: no eligible cluster has room for all its pods together",
         lacking=1,
     )
 
@@ -193,11 +189,11 @@ def _within_bounds(
     constraint, reached = broken[0]
     if binding.is_divided and binding.replicas < constraint.min_groups:
         return Rejection(
-            f"{constraint} needs a replica in each group, but there are only {binding.replicas}",
+            f"{constraint} needs a replica in each group, but it has only {binding.replicas}",
             lacking=0,
         )
     return Rejection(
-        f"no choice among the {len(usable)} usable clusters meets the spread constraints with room "
-        f"for the workload; the best-ranked choice spans {reached} under {constraint}",
+        "no choice of clusters meets the spread constraints and has room for the workload; "
+        f"the best-ranked choice spans {counted(reached, 'group')} under {constraint}",
         lacking=1,
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from karmada_sched import Binding, Candidates, Rejection, SpreadConstraint
+from karmada_sched import Binding, Candidates, Rejection, SpreadConstraint, counted
 
 
 def no_enough_resource(clusters: int) -> str:
@@ -16,7 +16,8 @@ def select_by_cluster(
     """Take the best-ranked, and trade the last of them for roomier ones while room is short."""
     if len(candidates) < constraint.min_groups:
         return Rejection(
-            f"{constraint} cannot be met by {len(candidates)} eligible clusters", lacking=0
+            f"{constraint} cannot be met by {counted(len(candidates), 'eligible cluster')}",
+            lacking=0,
         )
     taken = min(constraint.max_groups or len(candidates), len(candidates))
     needed = 1 if binding.is_set else binding.replicas if binding.is_divided else 0
@@ -31,8 +32,8 @@ def select_by_cluster(
             total += gain
     if total < needed:
         return Rejection(
-            f"{no_enough_resource(taken)}: "
-            f"under {constraint}, {taken} clusters have room for {total} of {needed} replicas",
+            f"{no_enough_resource(taken)}: it needs {counted(needed, 'replica')}, "
+            f"but the best choice under {constraint} has room for {total:,}",
             lacking=needed - total,
         )
     return candidates.take(rows[:taken])

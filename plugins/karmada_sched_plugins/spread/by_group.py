@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from karmada_sched import Binding, Candidates, Cluster, Rejection, SpreadConstraint, Strategy
+from karmada_sched import (
+    Binding,
+    Candidates,
+    Cluster,
+    Rejection,
+    SpreadConstraint,
+    Strategy,
+    counted,
+)
 
 _CAPACITY_WEIGHT = 1000
 
@@ -42,7 +50,7 @@ def select_by_group(
         clusters = f" and at least {least_clusters} clusters" if least_clusters > 1 else ""
         return Rejection(
             f"{constraint}{clusters} cannot be met by "
-            f"{len(candidates)} eligible clusters in {len(groups)} groups",
+            f"{counted(len(candidates), 'eligible cluster')} in {counted(len(groups), 'group')}",
             lacking=0,
         )
     tops = [members[group.name][0] for group in chosen]

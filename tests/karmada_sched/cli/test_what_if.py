@@ -68,7 +68,7 @@ def test_a_plan_says_what_moves_what_waits_and_what_would_help(plan):
         "BINDING RESULT BEFORE AFTER WHY",
         "default/web No room a (2), b (1) b (1) cluster a is lost",
         "LEFT WAITING BECAUSE",
-        "default/web the selected clusters have room for 2 of 3 replicas",
+        "default/web it needs 3 replicas, but the selected clusters have room for 2",
         "FOR WHAT WOULD HELP",
         "default/web add 1 node like n0 (64 cpu, 32Gi memory, 8 nvidia.com/gpu) to b",
     ]
@@ -137,7 +137,7 @@ def test_against_shows_both_runs_and_only_the_first_sets_the_exit_code(run):
     code, out, _ = run(f"{line} --against other.yaml", **files)
     assert code == 0
     assert {"FIGURE defaults other.yaml", "Stranded on a cluster 0 1"} <= set(lines(out))
-    assert lines(out)[-1] == "default/x other.yaml 1 of its pods find no node on a"
+    assert lines(out)[-1] == "default/x other.yaml 1 of its pods finds no node on a"
     code, out, _ = run(f"{line} --config other.yaml --against other.yaml")
     assert (code, "FIGURE other.yaml (--config) other.yaml (--against)" in lines(out)) == (1, True)
 

@@ -58,7 +58,7 @@ def test_a_job_that_is_refused_runs_on_another_cluster(rules, followed):
     assert fleet.shares(app) == {"b": 1}
     (warning,) = fleet.warnings()
     assert ("denied by the policy picky" in warning) == followed
-    assert "1 of its pods have not started on a" in warning
+    assert "1 of its pods has not started on a" in warning
     writes = fleet.writes.total()
     fleet.live(2000, step=100)
     assert fleet.writes.total() == writes

@@ -107,5 +107,6 @@ def test_a_failure_is_reported_though_its_explanation_hangs(hanging):
     rig.put(app := binding())
     rig.run()
     assert (
-        condition(rig.get(app))["message"] == "the selected clusters have room for 0 of 1 replicas"
+        condition(rig.get(app))["message"]
+        == "it needs 1 replica, but the selected clusters have room for 0"
     )

@@ -198,7 +198,7 @@ def test_a_stranded_job_names_only_the_cluster_where_it_was_stranded(html, tmp_p
     given = [good, cluster("split", resources={GPU: 12}), job("x", 8, held={"good": {"worker": 1}})]
     page = Page(html("simulate", *given, members=members, flags=["--config", config]))
     assert "Stranded on Waited Outcome default/x split 0s" in page["stranded"]
-    assert "default/x 1 pod Stranded 1 of its pods find no node on split" in page["waiting"]
+    assert "default/x 1 pod Stranded 1 of its pods finds no node on split" in page["waiting"]
 
 
 def test_each_warning_names_its_run(html, tmp_path):

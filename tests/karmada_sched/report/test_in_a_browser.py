@@ -150,7 +150,7 @@ def test_a_reader_finds_a_workload_and_why_a_cluster_could_not_take_it(either, c
     opened = either(crowded)
     found = search(opened, "JOB-17")
     assert (found.count("default/"), "default/job-17 1 pod No room" in found) == (1, True)
-    assert "fits on none of the N eligible clusters" in found
+    assert "no eligible cluster has room for all its pods together" in found
     assert found.index("No room 1 cluster") < found.index("Lacks a resource 23 clusters")
     assert search(opened, "job-17", "c13").endswith(f"nodes have too little {GPU} free c13")
     assert search(opened, "job-17", "c24").endswith(f"nodes have no {GPU} c24")

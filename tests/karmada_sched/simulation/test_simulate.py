@@ -68,7 +68,7 @@ def test_a_job_that_is_sent_where_it_does_not_fit_is_stranded_there():
     members = {"a": gpu_nodes(4, 4, 4), "b": gpu_nodes(8)}
     (fooled,) = simulate(job("x", 8), members=members, enable="*,-Accurate").workloads
     assert (fooled.clusters, fooled.started, fooled.stranded) == ({"a": 0}, None, True)
-    assert fooled.message == "1 of its pods find no node on a"
+    assert fooled.message == "1 of its pods finds no node on a"
     assert simulate(job("x", 8), members=members).workloads[0].started == 0
 
 

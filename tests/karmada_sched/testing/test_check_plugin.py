@@ -62,7 +62,7 @@ def test_built_in_plugins_keep_their_contracts(entry):
             "with a binding, which has no pod template",
         ),
         ({"limit_nodes": lambda: NodeLimits([1])}, r"shape \(1,\)"),
-        ({"constrain_pods": lambda: [None, None]}, "2 NodeLimits for 1 components"),
+        ({"constrain_pods": lambda: [None, None]}, "2 NodeLimits for 1 component"),
         ({"claim_constraints": lambda: "volumes"}, "expected a list of names"),
         ({"assign_replicas": lambda candidates: {candidates.names[0]: 99}}, "add up to 99"),
         ({"interpret_workload": lambda: 3}, "expected Workload"),

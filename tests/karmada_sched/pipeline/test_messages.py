@@ -1,0 +1,63 @@
+"""Messages agree with their numbers, and keep the phrases of Karmada's that alerts match on."""
+
+import numpy as np
+import pytest
+
+from karmada_sched import counted
+from karmada_sched.report.gists import gist_of
+from karmada_sched.testing import Fleet, cluster, deployment, placement, policy, volcano_job
+
+ONE_CLUSTER = {"spreadConstraints": [{"spreadByField": "cluster", "minGroups": 1, "maxGroups": 1}]}
+TWO_REGIONS = {"spreadConstraints": [{"spreadByField": "region", "minGroups": 2}]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ((0, "node"), "0 nodes"),
+        ((np.int64(1), "node"), "1 node"),
+        ((1200, "node"), "1,200 nodes"),
+        ((1, "pod has", "pods have"), "1 pod has"),
+        ((2, "pod has", "pods have"), "2 pods have"),
+    ],
+)
+def test_words_agree_with_their_number(arguments, text):
+    assert counted(*arguments) == text
+
+
+def message(workload, rules):
+    fleet = Fleet().add(cluster("a", cpu=1, region="eu"), policy(placement("dynamic") | rules))
+    return fleet.schedule(workload)[0].message
+
+
+@pytest.mark.parametrize(
+    ("rules", "text"),
+    [
+        ({}, "it needs 1 replica, but the selected clusters have room for 0"),
+        (
+            ONE_CLUSTER,
+            "no enough resource when selecting 1 clusters: it needs 1 replica, "
+            "but the best choice under spread by cluster (exactly 1) has room for 0",
+        ),
+        (
+            TWO_REGIONS,
+            "spread by region (at least 2) cannot be met by 1 eligible cluster in 1 group",
+        ),
+    ],
+)
+def test_one_replica_on_one_cluster(rules, text):
+    assert message(deployment(cpu=2), rules) == text
+
+
+def test_a_set_that_fits_nowhere():
+    job = volcano_job({"head": (1, {"cpu": 2}), "worker": (1, {"cpu": 2})})
+    assert message(job, ONE_CLUSTER) == (
+        "no enough resource when selecting 1 clusters: "
+        "no eligible cluster has room for all its pods together"
+    )
+
+
+def test_the_page_groups_one_with_many():
+    messages = [message(deployment(replicas=n, cpu=2), {}) for n in (1, 2, 1200)]
+    assert len(set(messages)) == 3
+    assert len(set(map(gist_of, messages))) == 1
