@@ -1,4 +1,10 @@
-"""What the engine asks of its driver. Writes carry their own patches, so all drivers agree."""
+"""What the engine asks of its driver. Writes carry their own patches, so all drivers agree.
+
+To preempt a binding, or to move one whose pods must not run twice, the patch adds a task to
+``spec.gracefulEvictionTasks`` for each cluster that it leaves, with ``purgeMode: Directly``.
+Karmada then deletes the workload there before it creates it elsewhere. If the binding is placed on
+that cluster again, the task is removed.
+"""
 
 from __future__ import annotations
 

@@ -4,6 +4,11 @@ Karmada divides the Job's completions by its clusters' replicas, anew at each ch
 placement. A member refuses that edit, and a new cluster does whatever part it is given, even one
 that is done. So each share keeps its size, and a lost one moves whole. The split is stored, because
 ``spec.clusters`` no longer shows it once a share is lost or the Job is scaled to 0.
+
+Karmada breaks ties by name, so a cluster whose name would change another's part is refused. Once a
+finished share has left its cluster, a lost one waits, because Karmada would give its new cluster
+the finished completions too. A Job that loses all its clusters before any share has finished starts
+over.
 """
 
 from __future__ import annotations

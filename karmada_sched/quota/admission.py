@@ -1,4 +1,9 @@
-"""Judges writes against a namespace's quotas, and charges those that it admits."""
+"""Judges writes against a namespace's quotas, and charges those that it admits.
+
+The writes that wait for one namespace are judged together, at the cost of two API writes for each
+quota. A dry-run write gets the same verdict, and is not charged. Nor is a write whose caller has
+run out of time; if it was charged already, that is taken back at once.
+"""
 
 from __future__ import annotations
 

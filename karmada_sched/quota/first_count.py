@@ -3,6 +3,9 @@
 Its usage starts from nothing, and the controller takes a moment to recount. So the webhook lists
 the namespace's bindings itself. Those that it admitted just before may not be stored yet, so it
 remembers them, and enters them as charges.
+
+Another replica's writes that are still under way count from that replica's next admission there, or
+once they are stored.
 """
 
 from __future__ import annotations

@@ -3,6 +3,22 @@
 The annotation is written first, guarded by the quota's version, so it orders all admissions and
 recounts. ``status.overallUsed`` follows it. The annotation has the total that the status is to
 show and the one that it replaces, so that a crash between the two writes loses nothing.
+
+A webhook must charge a quota before the binding is stored, and may never learn whether it was. A
+bare total would drift: a retry would be charged twice, and a recount would wipe out a charge in
+flight. So each admitted change is listed as a `Charge`, under ``charges``. ``used`` is the total to
+show and ``replaces`` the last one. If the status shows neither, somebody else has set it, and that
+value counts.
+
+- A charge stays until the controller sees a later version of its binding. If it never does, the
+  charge expires, once the controller has checked that its view is current.
+- A change that is admitted twice starts from the same usage both times, and so is one charge.
+- A lower usage shows at once, but can be spent only once it is seen stored.
+- If a quota is replaced without the annotation, or with an old one, the controller enters the
+  charges that it has seen again. So does a webhook, for its latest admissions.
+- If one of several quotas conflicts, the retry first takes back its own charges.
+- If too many charges are pending, as when no controller runs, the oldest are folded into one that
+  only expires. The usage may then be inexact, but nothing is admitted past the limit.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""The circuit breaker in front of one estimator server."""
+"""The circuit breaker in front of one estimator server.
+
+A server that times out or is unreachable is skipped, and probed in the background until it answers.
+If one of its methods then times out again, only that method is left out, for longer each time.
+"""
 
 from __future__ import annotations
 

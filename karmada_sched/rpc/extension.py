@@ -1,7 +1,15 @@
 """Our own call beside Karmada's: one question about many clusters, with pod templates.
 
 It is a gRPC method whose messages are JSON. Karmada's estimator does not have it, and is then
-asked in its own way. ``docs/servers.md`` describes the exchange.
+asked in its own way. A caller tries ours first, and again once a minute if it was lacking.
+
+The server's `Wishes` say what its plugins have declared, and the caller sends only that: parts of
+the pod template, the workload's labels, and objects of the control plane. Reservations and objects
+are sent as changes; `mirror` says how. A question may also name pods that are to count as gone, for
+a trial, or ask for pods' sizes after admission.
+
+The reply has each cluster's count, what limits it and what is not modelled, or else why there is no
+count. The server's warnings and its estimators' failures become those of the caller's decision.
 """
 
 from __future__ import annotations

@@ -1,4 +1,10 @@
-"""The gRPC server: admission, deadlines and status codes around an `Answerer`."""
+"""The gRPC server: admission, deadlines and status codes around an `Answerer`.
+
+A bad request, or one beyond the bounds in `decoding` and `mirror`, gets ``INVALID_ARGUMENT``, and
+one that is too large ``RESOURCE_EXHAUSTED``. A question about stuck replicas gets ``NOT_FOUND`` for
+a missing object, and ``UNIMPLEMENTED`` for a kind that is not counted. A node-level plugin's fault
+is ``INTERNAL``.
+"""
 
 from __future__ import annotations
 

@@ -4,6 +4,10 @@ Priority holds by one rule. No binding takes room before each waiting one of hig
 could use it has been tried on a state at least as new. The order of the queue is not enough for
 that: room can appear between two turns, and an estimator may see it with no event at all. So the
 higher priorities are looked at after a decision is made, and before it takes effect.
+
+A lower priority waits briefly where it could slip ahead: while a higher one's template is being
+read, while a new leader reads the templates of those that have room reserved, and just after a
+workload has left a member where a higher one lacks room, since its pods end one by one.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""`Queue`: the order in which bindings get their turn, and the index of those that wait."""
+"""`Queue`: the order in which bindings get their turn, and the index of those that wait.
+
+Two rules keep new work moving. While there are many retries, new bindings get every other turn. And
+when a long line of new bindings only fails, the latest arrivals move to the front of their
+priority.
+"""
 
 from __future__ import annotations
 

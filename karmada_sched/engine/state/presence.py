@@ -1,6 +1,12 @@
 """`Presence`: follows how many of each binding's pods are there, for as long as it lives.
 
 A followed member shows them at once. For any other, the binding's status has to do.
+
+Room is held from the moment that a followed pod ends, or else once the status shows it missing. It
+is released when the successor is bound, where the pods or our estimator show that. Behind Karmada's
+estimator the status must show the pod, and ``Healthy`` alone releases nothing. With only a summary,
+that must have had time to follow too. While Karmada cannot apply an edit it shows no status, so all
+the pods count as missing.
 """
 
 from __future__ import annotations

@@ -1,4 +1,10 @@
-"""`Template`: the resource that a binding names, as far as it has been read."""
+"""`Template`: the resource that a binding names, as far as it has been read.
+
+Karmada's controllers must understand the result, so it is written in the binding's own terms: its
+own total or components, or clusters without counts if it has no sizes. A kind with several sorts of
+pod that the binding gives as replicas is decided by our components if each cluster gets all of it.
+If it is divided, each replica counts as large as the largest pod.
+"""
 
 from __future__ import annotations
 

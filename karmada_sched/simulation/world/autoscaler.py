@@ -5,6 +5,10 @@ keeps them in the host, where the estimators find them too.
 
 It looks only when nodes or pods have changed, and is on the agenda only while a node is on its way
 or could be removed. So it never keeps a run going by itself.
+
+As in Cluster Autoscaler, the group that the pods fill best goes first, and a set gets all its nodes
+or none. The pods that wait in the dump get new nodes first. Placeholders give way, and do not
+return.
 """
 
 from __future__ import annotations

@@ -6,6 +6,10 @@ finds: requests in order, each with the first devices that leave the later ones 
 A set of devices is an integer, with one bit for each device that the node reaches. No names or
 values are left at this level. So nodes that are built alike pose the very same puzzle, and each
 is solved once. Counters and capacities are numbered too, as `meters` says.
+
+Only a pool's newest generation counts, and an incomplete pool does not. Allocated claims hold their
+devices, except with ``adminAccess``. A partition needs its counters, and a shared device its
+capacity, rounded up by the ``requestPolicy``.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""The SparkApplications and SparkClusters of Apache's own Spark operator."""
+"""The SparkApplications and SparkClusters of Apache's own Spark operator.
+
+A SparkCluster has one master and ``initWorkers``, raised to ``minWorkers`` if it autoscales. Their
+sizes come from its templates.
+"""
 
 from karmada_sched import Binding, Component, Fields, LabelSelector, Manifest, Workload, hookimpl
 from karmada_sched_plugins.interpreters.ended import CountsEndedJobs, has_ended

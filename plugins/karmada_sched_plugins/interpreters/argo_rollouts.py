@@ -1,4 +1,8 @@
-"""Argo's Rollouts."""
+"""Argo's Rollouts.
+
+A ``workloadRef`` may name a Deployment, ReplicaSet or PodTemplate. Without that object, it is not
+sized.
+"""
 
 from itertools import pairwise
 

@@ -1,4 +1,17 @@
-"""FlinkDeployments."""
+"""FlinkDeployments.
+
+The task managers are ``taskManager.replicas``, or else the widest parallelism divided by the slots.
+Redundant ones and a minimum of slots raise that, and a session cluster counts one unless it states
+more. Slot sharing groups are set in a job's code, and so are not seen.
+
+Sizes come from a role's ``resources``, or else ``resource``, or else ``flinkConfiguration``. Memory
+is read as the operator does: ``2048m``, ``2G`` and ``2GiB`` are 2Gi, but ``1.5g`` is 1.5e9 bytes. A
+role's template is laid over the common one, with lists merged by position unless the operator is
+told to merge by name.
+
+Unmodelled are pod template files, memory that only the operator's defaults give, and
+``slotmanager.min-total-resource.*``.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""JobSets."""
+"""JobSets.
+
+Each job counts its ``replicas`` times its parallel pods, even if it waits for others. Exclusive
+topology is followed, except by node selector.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,8 @@
-"""Knative's Services."""
+"""Knative's Services.
+
+A revision counts the largest of ``min-scale``, ``initial-scale`` and 1. Its queue proxy takes 25m
+of CPU, or what its annotations say. Older revisions that still get traffic are unmodelled.
+"""
 
 from karmada_sched import (
     Binding,

@@ -1,4 +1,11 @@
-"""KServe's InferenceServices."""
+"""KServe's InferenceServices.
+
+Each component counts its ``minReplicas``, and at least 1. A ``workerSpec`` adds the workers that
+its parallel sizes need. The serving runtime, the storage initializer, the logger and the batcher
+are followed, and so is Knative's proxy unless the ``deploymentMode`` annotation names another mode.
+Without its runtime, a model is sized from its own ``resources``, with 1 CPU and 2Gi for what they
+leave out. Canary predictors and custom GPU types are unmodelled.
+"""
 
 from karmada_sched import (
     Binding,

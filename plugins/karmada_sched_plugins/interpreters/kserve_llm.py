@@ -1,4 +1,10 @@
-"""KServe's LLMInferenceServices."""
+"""KServe's LLMInferenceServices.
+
+There are ``replicas`` groups, and as many more as ``prefill`` asks for. With a ``worker``, a group
+has ``data`` / ``dataLocal`` pods, or one for each ``pipeline`` stage. The router's scheduler takes
+1 CPU and 2Gi unless it says otherwise, and a tokenizer is unmodelled. Without the configs of its
+``baseRefs``, it is not sized.
+"""
 
 from collections.abc import Iterator
 

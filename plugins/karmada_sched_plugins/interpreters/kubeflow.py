@@ -1,4 +1,9 @@
-"""The jobs of Kubeflow's training operator and MPI operator."""
+"""The jobs of Kubeflow's training operator and MPI operator.
+
+Each role counts its ``replicas``, and an autoscaled PyTorchJob at least ``minReplicas``. The
+operator's ports and init containers are added. Unmodelled are ``minResources`` and, in a binding, a
+PyTorch worker's init container that is larger than the worker.
+"""
 
 import attrs
 

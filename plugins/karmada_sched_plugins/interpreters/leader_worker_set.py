@@ -1,4 +1,8 @@
-"""LeaderWorkerSets."""
+"""LeaderWorkerSets.
+
+There are ``replicas`` leaders, each with ``size`` - 1 workers. Both templates and exclusive
+topology are followed.
+"""
 
 from karmada_sched import (
     Binding,

@@ -1,4 +1,11 @@
-"""KubeRay's clusters, jobs and services."""
+"""KubeRay's clusters, jobs and services.
+
+There is one head. Each group has its ``replicas``, within its minimum and maximum, times
+``numOfHosts``, and none if it is suspended. KubeRay adds the autoscaler, the history collector and
+init containers. A job's submitter is a pod in ``K8sJobMode``, a container of the head in
+``SidecarMode``, and otherwise absent. A RayJob with a ``clusterSelector`` runs on a cluster that
+exists, so only ``estimate`` counts its submitter.
+"""
 
 import attrs
 

@@ -1,4 +1,8 @@
-"""The SparkApplications of Kubeflow's Spark operator."""
+"""The SparkApplications of Kubeflow's Spark operator.
+
+Its own fields win over ``sparkConf``, and add sidecars, init containers, tolerations and affinity.
+``sparkConfigMap`` and ``batchSchedulerOptions.resources`` are unmodelled.
+"""
 
 from karmada_sched import (
     Binding,

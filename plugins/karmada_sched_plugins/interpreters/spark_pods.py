@@ -1,4 +1,14 @@
-"""The pods that Spark makes from its configuration, whichever operator starts it."""
+"""The pods that Spark makes from its configuration, whichever operator starts it.
+
+There is one driver, and the executor instances: by default 1 for Kubeflow's operator and 2 for
+Apache's. With dynamic allocation, it is the largest of the instances, the initial number, the
+minimum and 1. CPU is the request cores, or else the cores, or else 1. Memory is the heap and its
+overhead, by default 10% (40% for Python and R) and at least 384Mi. Executors add PySpark and
+off-heap memory. A bare number is MiB, except for the off-heap size.
+
+Pod templates are followed, and so are the GPUs, selectors, labels and ports in ``sparkConf``.
+Unmodelled are pod template files, feature steps, and existing claims named after executors.
+"""
 
 from fractions import Fraction
 

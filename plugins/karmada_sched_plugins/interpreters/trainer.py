@@ -1,4 +1,10 @@
-"""Kubeflow's TrainJobs, each of which becomes a JobSet made from a runtime's template."""
+"""Kubeflow's TrainJobs, each of which becomes a JobSet made from a runtime's template.
+
+Every job of the runtime counts, initializers included. The trainer has ``numNodes``, of which an
+MPI launcher may be one. ``resourcesPerNode``, ``runtimePatches`` and both kinds of override are
+followed, and a limit without a request in the first counts as the request. Without its runtime, a
+job is sized from ``resourcesPerNode`` alone, or not at all.
+"""
 
 from collections.abc import Iterator
 

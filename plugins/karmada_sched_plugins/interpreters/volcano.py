@@ -1,4 +1,9 @@
-"""Volcano Jobs."""
+"""Volcano Jobs.
+
+Each task counts its ``minAvailable``, or else its least partitions, or else its ``replicas``. Tasks
+are then raised in order until the job's own ``minAvailable`` is met. Unmodelled are hard network
+topology, partitions, the NUMA policy, and its plugins' ports on the host's network.
+"""
 
 from karmada_sched import (
     Binding,

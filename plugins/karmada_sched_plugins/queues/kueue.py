@@ -1,4 +1,15 @@
-"""Kueue's queues and flavors."""
+"""Kueue's queues and flavors.
+
+A member has no Kueue if it lists no ClusterQueue. There is no room if a queue is missing or
+stopped, or if the ClusterQueue does not select the namespace or cover a requested resource. Each
+flavor offers its unused nominal quota, and what its cohorts leave unused within the borrowing and
+lending limits. A pod set gets the first flavor that suits it, with that flavor's node labels and
+tolerations, and borrows last under ``whenCanBorrow: TryNextFlavor``.
+
+Kueue sizes a job from its template, so Istio's proxy takes room on the nodes and none of the quota.
+Among several flavors that suit a pod, rules that place pods one at a time are followed on all their
+nodes together.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,10 @@
 
 A node lists each card as many GPUs, and its memory and cores not at all. What there really is
 stands in an annotation of the node, and what is taken in one of each pod.
+
+A container that gives neither ``gpumem`` nor its percentage, or 100 ``gpucores``, has its cards to
+itself. A card takes only as many containers as it is registered for, and one if it is split with
+MIG. In a member with HAMi, GPU pods get only its nodes, unless they name another scheduler.
 """
 
 from __future__ import annotations

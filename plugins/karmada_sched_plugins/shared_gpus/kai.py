@@ -2,6 +2,9 @@
 
 The pods that share a card have one group label, and so has a *reservation pod* that requests the
 card for them. KAI removes that pod with the last of the others, so its request is not counted.
+
+The fullest card that has room is used first, and a shared card is lost to pods that want a whole
+one.
 """
 
 from __future__ import annotations

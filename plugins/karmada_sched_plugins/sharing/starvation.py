@@ -2,6 +2,10 @@
 
 A claim names the shares in its way: those that will end first, as far as deadlines tell, or else
 the smallest. The scheduler holds their nodes, and lets work with an earlier deadline fill the gap.
+
+Only the claimed room is closed. If the member puts a new pod there all the same, the claim moves,
+and once that has set it back, such pods have to wait. A binding that has waited very long prefers a
+way round long-running workloads. Each rest after a claim is given up is twice the last.
 """
 
 from __future__ import annotations
