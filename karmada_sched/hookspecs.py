@@ -460,10 +460,6 @@ def assign_replicas(
     ``clusters.name_order`` times ``binding.tie_direction`` gives Karmada's order.
 
     :param lower: Call it with any of the candidates for the answer of the plugins after yours.
-
-    ``apportion(amount, weights, ties, floors=None, caps=None)`` divides by Webster's method, as
-    Karmada does. It takes and gives arrays. Of equals, the lowest of ``ties`` goes first:
-    ``clusters.name_order`` times ``binding.tie_direction`` gives Karmada's order.
     """
 
 

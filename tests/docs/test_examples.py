@@ -92,7 +92,19 @@ def test_the_examples_work(page, tmp_path, monkeypatch):
             reader.follow(f"{page.name}:{line}", language, words, textwrap.dedent(fence[3]))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_to_files_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", FENCE.sub("", page.read_text()))
-    assert [each for each in targets if not (page.parent / each).exists()] == []
+def anchors(page):
+    """Those that GitHub gives to its headings."""
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_links_lead_somewhere(page):
+    def is_broken(path, anchor):
+        target = page.parent / path if path else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
+    links = re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", FENCE.sub("", page.read_text()))
+    assert [each for each in links if is_broken(*each)] == []

@@ -9,7 +9,7 @@ import pytest
 import karmada_sched
 from karmada_sched.framework.chains import CHAINS
 from karmada_sched.testing import check_plugin
-from tests.docs.hook_reference import HOOKS, PAGE, expected_page
+from tests.docs.hook_reference import COMMON_ARGUMENTS, HOOKS, PAGE, expected_page
 
 ROOT = PAGE.parents[1]
 
@@ -45,8 +45,7 @@ def test_each_hook_runs_with_the_arguments_that_it_promises(hook, arguments_give
 
 def test_every_hook_of_a_chain_offers_the_common_arguments():
     hooks = (hook for chain in CHAINS.values() for hook in chain.hooks)
-    common = {"deadline", "warn", "objects", "now"}
-    assert [hook for hook in hooks if not common <= HOOKS[hook].__annotations__.keys()] == []
+    assert [hook for hook in hooks if COMMON_ARGUMENTS - HOOKS[hook].__annotations__.keys()] == []
 
 
 def test_the_chains_and_their_defaults_are_listed():
