@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from karmada_sched.errors import brief
+from karmada_sched.errors import brief, counted
 from karmada_sched.framework.profile import BadAnswerError
 from karmada_sched.model.answers import Refusal
 from karmada_sched.model.columns import BoolArray, Columns, IntArray
@@ -66,7 +66,7 @@ def check_mask(values: Any, length: int) -> BoolArray:
     if mask.shape != (length,) or (length and mask.dtype != bool):
         raise BadAnswerError(
             f"answered with a mask of {mask.dtype} and shape {mask.shape}, "
-            f"expected {length} booleans"
+            f"expected {counted(length, 'boolean')}"
         )
     return mask.astype(bool, copy=False)
 

@@ -24,7 +24,9 @@ def check_scores(answer: object, clusters: ClusterColumns) -> IntArray:
     else:
         scores = np.asarray(answer)
         if scores.shape != (len(clusters),) or scores.dtype.kind not in "iuf":
-            raise unexpected(answer, f"scores by cluster name, or {len(clusters)} numbers")
+            raise unexpected(
+                answer, f"scores by cluster name, or {counted(len(clusters), 'number')}"
+            )
     if (wrong := ~((scores >= 0) & (scores <= 100))).any():
         row = int(wrong.argmax())
         raise BadAnswerError(f"scored {clusters.names[row]} {scores[row]:g}, outside 0 to 100")
