@@ -86,7 +86,7 @@ def test_each_of_min_groups_gets_a_replica_or_the_refusal_says_why():
         == "spread by cluster (exactly 3) needs a replica in each group, but it has only 2"
     )
     assert (
-        "with room"
+        "has room for the workload"
         in decide(fleet[0], cluster("full", cpu=0), spread("dynamic", 5, cluster=(2, 2))).message
     )
 

@@ -155,7 +155,7 @@ def test_a_failure_is_written_again_only_when_its_cause_changes():
     assert (rig.writes["app"], len(rig.events)) == (1, 1)
     rig.patch(app, spec={"replicas": 60})
     rig.run()
-    assert "of 60 replicas" in condition(rig.get(app))["message"]
+    assert "needs 60 replicas" in condition(rig.get(app))["message"]
     rig.patch(a, spec={"taints": [{"key": "spot", "effect": "NoSchedule"}]})
     rig.run()
     assert outcome(rig, app) == "NoClusterFit"
