@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from karmada_sched.engine.engine import Engine
 from karmada_sched.engine.events import MembersReplaced, OtherObjectChanged
+from karmada_sched.errors import ConfigError
 from karmada_sched.framework.profiles import Profiles
 from karmada_sched.kube import resources
-from karmada_sched.kube.api import Api
+from karmada_sched.kube.api import Api, ApiError
 from karmada_sched.kube.control_plane import watch_control_plane, watch_declared
 from karmada_sched.kube.watch import Watch, Watches
 from karmada_sched.live.members.directory import MemberDirectory
@@ -20,7 +21,7 @@ from karmada_sched.model.deadline import Deadline
 from karmada_sched.model.fields import Manifest
 from karmada_sched.model.objects import GroupKind, ObjectKind
 
-_SECONDS_FOR_DECLARED_KINDS = 10.0
+_SECONDS_FOR_DECLARED_KINDS = _SECONDS_FOR_A_QUOTA = 10.0
 
 
 class Setup(NamedTuple):
@@ -29,6 +30,22 @@ class Setup(NamedTuple):
     registry: Profiles
     members: OpenMembers
     lookup: EstimatorLookup
+
+
+def require_quotas_for(new: Profiles, old: Profiles, api: Api) -> None:
+    """Refuse plugins that would have every decision wait for a list of quotas that fails."""
+    if _reads_quotas(old) or not _reads_quotas(new):
+        return
+    try:
+        api.using(timeout=_SECONDS_FOR_A_QUOTA).get(f"{resources.FEDERATED_QUOTAS.path()}?limit=1")
+    except ApiError as error:
+        if not (error.is_forbidden or error.is_not_found):  # the watch goes on without them
+            problem = f"the new one needs the quotas, which cannot be listed: {error}"
+            raise ConfigError(problem) from None
+
+
+def _reads_quotas(registry: Profiles) -> bool:
+    return registry.implement("check_quota") or registry.implement("cap_clusters")
 
 
 class SetupFollower:
@@ -51,7 +68,7 @@ class SetupFollower:
         self._newest, self._engine, self._directory, self._api = newest, engine, directory, api
         self._post, self._post_change, self._clock = post, post_change, clock
         self._in_force: Setup | None = None
-        self._quotas = Watches()
+        self._quotas, self._awaits_quotas = Watches(), False
         self._declared: dict[ObjectKind, Watch] = {}
         self._just_begun: list[Watch] = []
 
@@ -70,8 +87,13 @@ class SetupFollower:
 
     def wait_until_synced(self, cancelled: Callable[[], bool]) -> bool:
         """Whether all that the plugins read has been posted, before `cancelled` came true."""
-        if not self._quotas.wait_until_synced(cancelled):
-            return False
+
+        def is_moot() -> bool:
+            return cancelled() or self._newest() is not self._in_force
+
+        while self._awaits_quotas and not self._quotas.wait_until_synced(is_moot):
+            if not self.take_newest():  # a newer one may do without them
+                return False
         # Some operator's broken API must not keep us from going on.
         patience = Deadline().within(_SECONDS_FOR_DECLARED_KINDS)
         declared, self._just_begun = Watches(*self._just_begun), []
@@ -84,8 +106,8 @@ class SetupFollower:
             watch.stop()
 
     def _watch_for(self, registry: Profiles) -> None:
-        reads_quotas = registry.implement("check_quota") or registry.implement("cap_clusters")
-        if reads_quotas and not self._quotas.watches:
+        self._awaits_quotas = _reads_quotas(registry)
+        if self._awaits_quotas and not self._quotas.watches:
             quotas = watch_control_plane(self._api, [resources.FEDERATED_QUOTAS], self._post_change)
             self._quotas = Watches(*quotas).__enter__()
         for kind in self._declared.keys() - registry.control_plane_kinds:

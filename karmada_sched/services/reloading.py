@@ -111,6 +111,8 @@ class Reloader:
             except Exception as error:
                 self._try_again_at = clock() + _SECONDS_BEFORE_ANOTHER_TRY
                 self._report(error)
+        elif self._problem:
+            _log.info("%s is the configuration in force again", self._path)
         if self._tried == self._in_force:
             self._problem = ""
             self._is_up_to_date.set(1)

@@ -33,7 +33,7 @@ from karmada_sched.live.metrics import (
     SchedulerMetrics,
     SchedulerObserver,
 )
-from karmada_sched.live.setups import Setup
+from karmada_sched.live.setups import Setup, require_quotas_for
 from karmada_sched.live.status.address import ReportAddress
 from karmada_sched.live.status.publisher import StatusPublisher
 from karmada_sched.live.template_reader import TemplateReader
@@ -278,6 +278,7 @@ class _Live:
         def switch(configuration: Configuration, registry: Registry) -> Close | None:
             if fixed(registry) != fixed(self._newest.registry):
                 raise ConfigError(f"the new one needs a restart, since {why}")
+            require_quotas_for(registry, self._newest.registry, self.api)
             lookup = self._newest.lookup
             estimators = lookup.template.for_clusters(configuration.estimators)
             close = self._members.reconfigure(registry, configuration, estimators)

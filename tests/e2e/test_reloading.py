@@ -1,5 +1,6 @@
 """Real servers take a changed configuration, mounted as a kubelet mounts a ConfigMap."""
 
+import contextlib
 import itertools
 import json
 import signal
@@ -8,7 +9,8 @@ import pytest
 
 from karmada_sched.testing import configuration, node
 from tests.support import wire
-from tests.support.plane import LASTING_LEASE, lease
+from tests.support.apiserver import RefusedError
+from tests.support.plane import LASTING_LEASE, federated_quota, lease
 from tests.support.processes import eventually
 from tests.support.quotas import Quotas
 
@@ -41,6 +43,7 @@ OFF = {
     "nodeFilter": {"disabled": [{"name": "OnlyApproved"}]},
     "filter": {"disabled": [{"name": "Gated"}]},
 }
+WITHOUT_QUOTAS = configuration(**OFF, quota={"disabled": [{"name": "*"}]})
 LISTING = "reading the members again"
 
 
@@ -126,8 +129,42 @@ def test_the_webhook_and_the_descheduler_follow_it_too(plane, mount, tmp_path):
     descheduler.ready()
     over = plane.draft(replicas=2, held={"a": 2})
     assert not quotas.review(webhook, over)["allowed"]
-    mount(configuration(**OFF, quota={"disabled": [{"name": "*"}]}))
+    mount(WITHOUT_QUOTAS)
     have_reloaded([webhook, descheduler], 1)
     assert quotas.review(webhook, over)["allowed"]
     mount(configuration(**OFF, review={"enabled": [{"name": "StuckSets"}]}))
     eventually(lambda: "the new one needs a restart" in descheduler.log)
+
+
+@contextlib.contextmanager
+def quotas_unavailable(api):
+    """Their API group is handed to a Service that does not exist, so a list gets 503."""
+    group = {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService"}
+    group["metadata"] = {"name": "v1alpha1.policy.karmada.io"}
+    service = {"namespace": "default", "name": "missing"}
+    api.patch(group, metadata={"labels": None}, spec={"service": service})
+    try:
+        eventually(lambda: api.get(group)["status"]["conditions"][0]["status"], "False")
+        yield
+    finally:
+        api.delete(group)  # the API server then registers its own again
+
+
+def test_a_quota_plugin_is_not_turned_on_while_quotas_cannot_be_listed(plane, mount):
+    plane.clusters(a=100)
+    plane.api.create(federated_quota(plane.namespace, {"cpu": "2"}))
+    server = plane.start("scheduler", *mount(WITHOUT_QUOTAS))
+    with quotas_unavailable(plane.api):
+        mount(configuration(**OFF))
+        eventually(lambda: "stays in force: the new one needs the quotas" in server.log)
+        assert server.metric("karmada_sched_config_up_to_date") == 0
+        plane.expect(plane.submit("meanwhile", replicas=3), {"a": 3})
+    eventually(lambda: can_list_quotas(plane))
+    mount(configuration(**OFF) | {"members": []})  # or the next try would come in a minute
+    have_reloaded([server], 1)
+    plane.expect(plane.submit("over"), "QuotaExceeded")
+
+
+def can_list_quotas(plane):
+    with contextlib.suppress(RefusedError):
+        return bool(plane.api.list(federated_quota(plane.namespace, {})))

@@ -1,6 +1,7 @@
 """What a term waits for when it takes a new configuration."""
 
 import threading
+from functools import partial
 from types import SimpleNamespace
 
 from karmada_sched import ObjectKind
@@ -27,7 +28,7 @@ def test_only_kinds_that_are_newly_declared_hold_up_decisions(monkeypatch):
     monkeypatch.setattr(setups, "watch_declared", lambda _, kinds, __: [Broken(*kinds)])
     members, lookup = SimpleNamespace(current=dict, connect=None), EstimatorLookup()
     directory, newest = MemberDirectory(dict, lookup, None), []
-    follower = SetupFollower(newest.pop, Rig().engine, directory, None, print, print, float)
+    follower = SetupFollower(lambda: newest[-1], Rig().engine, directory, None, print, print, float)
     for names in (["Old"], ["Old", "New"]):
         registry = Rig(chains={"quota": {"disabled": [{"name": "*"}]}}).pipeline.registry
         registry.control_plane_kinds = [ObjectKind("v1", name, ["data"]) for name in names]
@@ -35,3 +36,24 @@ def test_only_kinds_that_are_newly_declared_hold_up_decisions(monkeypatch):
         assert follower.take_newest()
         assert follower.wait_until_synced(lambda: False)
     assert awaited == ["Old", "New"]
+
+
+def test_turning_quotas_off_ends_the_wait_for_a_list_of_them(monkeypatch):
+    never = SimpleNamespace(start=list, synced=threading.Event())
+    monkeypatch.setattr(setups, "watch_control_plane", lambda *_: [never])
+    members, lookup = SimpleNamespace(current=dict, connect=None), EstimatorLookup()
+    on, off = (
+        Setup(Rig(chains=chains).pipeline.registry, members, lookup)
+        for chains in ({}, {"quota": {"disabled": [{"name": "*"}]}})
+    )
+    on.registry.control_plane_kinds = off.registry.control_plane_kinds = []
+    directory, newest = MemberDirectory(dict, lookup, None), [on]
+    follower = SetupFollower(lambda: newest[-1], Rig().engine, directory, None, print, print, float)
+
+    def after_a_few_looks():
+        return partial(next, iter([False] * 5), True)
+
+    assert follower.take_newest()
+    assert not follower.wait_until_synced(after_a_few_looks())
+    newest.append(off)
+    assert follower.wait_until_synced(after_a_few_looks())

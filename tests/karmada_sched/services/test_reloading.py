@@ -129,9 +129,11 @@ def test_a_bad_file_leaves_the_old_in_force_and_says_so_once(start, caplog, text
     (line,) = (each for each in caplog.messages if "stays in force" in each)
     assert why in line
     assert (server.life, server.switches, server.is_up_to_date) == (["start old"], 0, False)
+    caplog.set_level("INFO")
     server.path.write_text(saying("old"))
-    server.live(2)
+    server.live(200)
     assert (server.switches, server.is_up_to_date) == (0, True)
+    assert caplog.text.count("config.yaml is the configuration in force again") == 1
 
 
 def test_what_the_server_refuses_is_closed_and_tried_again_later(start):
