@@ -9,15 +9,16 @@ import attrs
 import msgspec
 
 from karmada_sched.engine.annotations import from_stored
-from karmada_sched.engine.state.running import member_statuses
+from karmada_sched.engine.state.hold import Purpose
 from karmada_sched.engine.status.build import NEW_NODES, still_stranded
 from karmada_sched.engine.status.report import HeldRoom, Waiter
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.live.status.inquiry import Inquiry
-from karmada_sched.model.binding import PRODUCER, Target
+from karmada_sched.model.binding import PRODUCER
 from karmada_sched.model.fields import Fields
 from karmada_sched.pipeline.decision import Reason
 from karmada_sched.pipeline.wording import describe_targets
+from karmada_sched.report.status.why_running import reported_by, runs
 from karmada_sched.report.status.why_waiting import WaitingStory
 from karmada_sched.report.status.words import (
     describe_amounts,
@@ -27,14 +28,6 @@ from karmada_sched.report.status.words import (
     time_between,
 )
 
-_POD_COUNTS = {
-    "readyReplicas": "ready",
-    "ready": "ready",
-    "running": "running",
-    "active": "active",
-    "succeeded": "succeeded",
-    "failed": "failed",
-}
 _HEADLINES = {
     "finished": "has finished",
     "suspended": "is held: its scheduling is suspended",
@@ -130,8 +123,8 @@ def _state_of(inquiry: Inquiry, waiter: Waiter | None) -> str:
         return "growing"
     if any(m.is_rescued and m.until > inquiry.now for m in stored.stranded.values()):
         return "rescued"
-    counts = (_pod_counts(each) for each in member_statuses(binding).values())
-    return "running" if any(c.get("ready") or c.get("running") for c in counts) else "placed"
+    awaited_on = [each.cluster for each in _own_room(inquiry) if each.purpose == Purpose.PLACEMENT]
+    return "running" if runs(stored, awaited_on) else "placed"
 
 
 def _has_grown(stored: StoredBinding) -> bool:
@@ -161,7 +154,7 @@ def _now(inquiry: Inquiry, state: str) -> Iterator[str]:
     if binding.targets and state != "finished":
         ago = f"{time_between(at, now)} ago" if (at := stored.scheduled_at) else "earlier"
         yield f"It is placed on {describe_targets(binding.targets)}, last decided {ago}."
-        yield from (_reported_by(target, stored) for target in binding.targets)
+        yield from (reported_by(target, stored) for target in binding.targets)
     elif state == "placed":
         yield "It has no replicas to place, so it is on no cluster."
     if move := stored.move:
@@ -178,24 +171,6 @@ def _now(inquiry: Inquiry, state: str) -> Iterator[str]:
         yield f"Room for {amounts} is reserved on {room.cluster}, because {describe_purpose(room)}."
     if paused := [name for name in binding.held if binding.is_paused_on(name)]:
         yield f"Its dispatch is suspended, so Karmada sends nothing to {', '.join(paused)}."
-
-
-def _reported_by(target: Target, stored: StoredBinding) -> str:
-    if (entry := member_statuses(stored.binding).get(target.name)) is None:
-        return f"{target.name} has reported nothing on it yet."
-    if problem := entry.text("appliedMessage"):
-        return sentence(f"Karmada could not apply it on {target.name}: {problem}")
-    counts = ", ".join(f"{count:,} {word}" for word, count in _pod_counts(entry).items())
-    # "Healthy" says nothing: Karmada gives it to any kind that it cannot judge, such as a Job.
-    ill = ", and Karmada finds it unhealthy" * (entry.text("health") == "Unhealthy")
-    return f"{target.name} reports {counts or 'no count of pods'}{ill}."
-
-
-def _pod_counts(entry: Fields) -> dict[str, int]:
-    """A status may be of any kind, and have anything under these names."""
-    if not isinstance(status := entry.raw.get("status"), dict):
-        return {}
-    return {word: status[key] for key, word in _POD_COUNTS.items() if type(status.get(key)) is int}
 
 
 def _past(inquiry: Inquiry) -> Iterator[str]:

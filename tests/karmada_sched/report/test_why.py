@@ -168,6 +168,50 @@ def test_placed_running_and_growing():
     assert (state, "It is placed on a (worker=4)" in text) == ("growing", True)
 
 
+def of_kind(api_version, kind, status):
+    """A rig in which a workload of 2 pods is placed, and its cluster reports this."""
+    rig, app = Rig(), binding(replicas=2)
+    app["spec"]["resource"] |= {"apiVersion": api_version, "kind": kind}
+    rig.put(cluster("a", apis=[(api_version, kind)]), app)
+    rig.run()
+    report(rig, app, a=status)
+    rig.run()
+    return rig, app
+
+
+@either_way
+@pytest.mark.parametrize(
+    ("kind", "status", "state", "words"),
+    [
+        ("batch/v1 Job", {"active": 2}, "running", "2 active (running, or about to)."),
+        ("batch/v1 Job", {"active": 1, "succeeded": 5}, "running", "1 active"),
+        ("batch/v1 Job", {"succeeded": 5}, "placed", "5 succeeded."),
+        ("batch/v1 Job", {"active": "many"}, "placed", "no count of pods."),
+        ("v1 Pod", {"phase": "Running"}, "running", "that it runs."),
+        ("v1 Pod", {"phase": "Pending"}, "placed", "no count of pods."),
+        (
+            "kubeflow.org/v1 PyTorchJob",
+            {"replicaStatuses": {"Worker": {"active": 2}}},
+            "running",
+            "that it runs.",
+        ),
+        ("ray.io/v1 RayCluster", {"readyWorkerReplicas": 1}, "running", "that it runs."),
+        ("example.com/v1 Thing", {"readyReplicas": 1}, "running", "1 ready."),
+    ],
+)
+def test_each_kind_is_said_to_run_by_its_own_status(with_report, kind, status, state, words):
+    found, text = story(*of_kind(*kind.split(), status), with_report=with_report)
+    assert (found, f"a reports {words}" in text) == (state, True)
+
+
+def test_a_job_whose_active_pods_are_known_to_lack_nodes_does_not_run():
+    fleet = picky(sizes={"a": 8})
+    app = fleet.job()
+    fleet.live(10)
+    report(fleet, app.binding, a={"active": 2})
+    assert story(fleet, app.binding)[0] == "placed"
+
+
 def test_a_finished_job():
     fleet = picky(sizes={"b": 8})
     app = fleet.job()
