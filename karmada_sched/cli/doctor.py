@@ -11,9 +11,11 @@ from karmada_sched.cli.console import Messages
 from karmada_sched.cli.documents import print_document
 from karmada_sched.cli.options import output_option
 from karmada_sched.cli.serve import serve
+from karmada_sched.cli.status import lease_option
 from karmada_sched.cli.tables import Cell, heading, print_table
 from karmada_sched.doctor.findings import Finding, Mend, State
 from karmada_sched.errors import first_few, plain
+from karmada_sched.live.status.address import ReportAddress
 
 _STYLES = {State.OK: "green", State.UNUSED: "dim", State.FAULT: "red"}
 
@@ -36,8 +38,15 @@ _STYLES = {State.OK: "green", State.UNUSED: "dim", State.FAULT: "red"}
     metavar="LABELS",
     help="Check only the members whose Clusters have these labels.",
 )
+@lease_option
 @output_option
-def doctor(kubeconfig: str, server: str | None, member_selector: str, output: str) -> None:
+def doctor(
+    kubeconfig: str,
+    server: str | None,
+    member_selector: str,
+    lease: ReportAddress | None,
+    output: str,
+) -> None:
     """Check an installation, and print what mends each fault. It changes nothing.
 
     \b
@@ -48,7 +57,9 @@ def doctor(kubeconfig: str, server: str | None, member_selector: str, output: st
 
     messages = Messages(long_run=True)
     try:
-        findings = examine(kubeconfig, server or "", member_selector, messages.progress)
+        findings = examine(
+            kubeconfig, server or "", member_selector, lease or ReportAddress(), messages.progress
+        )
     finally:
         messages.clear()
     if output == "table":

@@ -28,6 +28,25 @@ _SECONDS_FOR_A_READ = 10.0
 _STYLES = {"good": "green", "doubt": "yellow", "bad": "red"}
 
 
+def _address(
+    _context: click.Context, _parameter: click.Parameter, lease: str | None
+) -> ReportAddress | None:
+    if lease is None:
+        return None
+    namespace, _, name = lease.rpartition("/")
+    if not name:
+        raise click.BadParameter("it names no Lease")
+    return ReportAddress(namespace or ReportAddress().namespace, name)
+
+
+lease_option = click.option(
+    "--lease",
+    metavar="[NAMESPACE/]NAME",
+    callback=_address,
+    help="The scheduler's Lease, unless that is karmada-system/karmada-scheduler.",
+)
+
+
 def _control_plane_options(command: _Command) -> _Command:
     options = (
         click.option(
@@ -37,11 +56,7 @@ def _control_plane_options(command: _Command) -> _Command:
             help="For Karmada's API server. By default, kubectl's.",
         ),
         click.option("--context", default="", metavar="NAME", help="A context of the kubeconfig."),
-        click.option(
-            "--lease",
-            metavar="[NAMESPACE/]NAME",
-            help="The scheduler's Lease, unless that is karmada-system/karmada-scheduler.",
-        ),
+        lease_option,
     )
     for option in reversed(options):
         command = option(command)
@@ -62,7 +77,7 @@ def status(
     port: int | None,
     kubeconfig: str,
     context: str,
-    lease: str | None,
+    lease: ReportAddress | None,
     output: str,
 ) -> None:
     """Show a running scheduler's queue, stranded work, held room, tenants and members.
@@ -79,7 +94,7 @@ def status(
         raise click.UsageError(f"--serve gives a page, and cannot go with -o {output}")
     if port is not None and not serve:
         raise click.UsageError("--port is only for --serve")
-    api, address = _connect(kubeconfig, context), _address(lease) or ReportAddress()
+    api, address = _connect(kubeconfig, context), lease or ReportAddress()
 
     def read() -> Status:
         found = read_status(api, address)
@@ -110,7 +125,7 @@ def why(
     kind: str,
     kubeconfig: str,
     context: str,
-    lease: str | None,
+    lease: ReportAddress | None,
     output: str,
 ) -> None:
     """Tell why a workload waits or what has happened to it, and what would help.
@@ -130,7 +145,7 @@ def why(
         raise click.UsageError("give NAME with -n, or NAMESPACE/NAME; a kind goes in --kind")
     namespace = prefix or namespace or read_context(Access(kubeconfig, context=context)).namespace
     api = _connect(kubeconfig, context)
-    story = story_of(inquire(api, namespace or "default", name, kind, _address(lease)))
+    story = story_of(inquire(api, namespace or "default", name, kind, lease))
     if output != "table":
         print_document(story.to_json(), output)
         return
@@ -147,15 +162,6 @@ def _connect(kubeconfig: str, context: str) -> Api:
     from karmada_sched.kube.kubeconfig import Access
 
     return Api(Access(kubeconfig, context=context)).using(timeout=_SECONDS_FOR_A_READ)
-
-
-def _address(lease: str | None) -> ReportAddress | None:
-    if lease is None:
-        return None
-    namespace, _, name = lease.rpartition("/")
-    if not name:
-        raise click.BadParameter("it names no Lease", param_hint="--lease")
-    return ReportAddress(namespace or ReportAddress().namespace, name)
 
 
 def _indented(text: str) -> str:

@@ -9,12 +9,19 @@ import attrs
 
 from karmada_sched.doctor.findings import Finding, Mend, State
 from karmada_sched.doctor.mends import Kubectl, grant
-from karmada_sched.doctor.rights import NAMESPACE, ON_THE_CONTROL_PLANE, PROXY, describe_rights
+from karmada_sched.doctor.rights import (
+    NAMESPACE,
+    ON_THE_CONTROL_PLANE,
+    PROXY,
+    describe_rights,
+    under_lease,
+)
 from karmada_sched.errors import first_few
 from karmada_sched.kube.api import Api, ApiError
 from karmada_sched.kube.identity import Right, User, may, who_am_i
 from karmada_sched.kube.listing import Collection
 from karmada_sched.kube.resources import CLUSTERS, SERVICE_ACCOUNTS
+from karmada_sched.live.status.address import ReportAddress
 from karmada_sched.model.fields import Fields
 
 _NAMES = {server: f"karmada-sched-{server}" for server in ON_THE_CONTROL_PLANE}
@@ -77,9 +84,10 @@ def find_accounts(api: Api, kubectl: Kubectl) -> tuple[list[Account], list[Findi
     return accounts, findings
 
 
-def check_rights(account: Account, kubectl: Kubectl) -> Finding:
+def check_rights(account: Account, lease: ReportAddress, kubectl: Kubectl) -> Finding:
     """Each right that its server needs on the control plane."""
-    check, needed = f"rights of {account.server}", ON_THE_CONTROL_PLANE[account.server]
+    check = f"rights of {account.server}"
+    needed = [under_lease(each, lease) for each in ON_THE_CONTROL_PLANE[account.server]]
     try:
         refused = [each for each in needed if not may(account.api, each)]
         if PROXY in refused and account.has_a_proxy:

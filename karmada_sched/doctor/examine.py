@@ -23,17 +23,21 @@ from karmada_sched.kube import resources
 from karmada_sched.kube.api import Api, ApiError
 from karmada_sched.kube.kubeconfig import Access
 from karmada_sched.kube.listing import Collection
+from karmada_sched.live.status.address import ReportAddress
 from karmada_sched.manifests.reader import Progress
 
 _CHECKS_AT_ONCE = 16
 _BAD_REQUEST = 400
 
 
-def examine(kubeconfig: str, server: str, selector: str, on_progress: Progress) -> list[Finding]:
+def examine(
+    kubeconfig: str, server: str, selector: str, lease: ReportAddress, on_progress: Progress
+) -> list[Finding]:
     """Check the installation on a control plane.
 
     :param server: Whose kubeconfig it is, if its account is not a shipped one.
     :param selector: Which Clusters the servers follow.
+    :param lease: The scheduler's. The other servers have theirs in the same namespace.
     :raises InputError: If the control plane cannot be reached, or does not know the caller.
     """
     api = Api(Access(kubeconfig))
@@ -57,7 +61,7 @@ def examine(kubeconfig: str, server: str, selector: str, on_progress: Progress) 
     return [
         *check_crds(api, kubectl),
         *check_gates(api, has_quota=has_quota),
-        *(check_rights(each, kubectl) for each in accounts),
+        *(check_rights(each, lease, kubectl) for each in accounts),
         *rest,
         *_check_members(api, followers, selector, kubectl, on_progress),
     ]

@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
+import attrs
+
 from karmada_sched.errors import first_few
 from karmada_sched.kube.identity import Right
+from karmada_sched.live.status.address import ReportAddress
 
 NAMESPACE = "karmada-system"
 PROXY = Right("cluster.karmada.io", "clusters/proxy", "get")
 _FOLLOW = "list watch"
+_MEMORY = "karmada-sched-memory"
 
 
 def _rights(verbs: str, resources: str, namespace: str = "", name: str = "") -> frozenset[Right]:
@@ -70,7 +74,7 @@ _SHARING = (
         propagationpolicies.policy.karmada.io clusterpropagationpolicies.policy.karmada.io""",
     )
     | _rights("create", "configmaps", NAMESPACE)
-    | _rights("get update", "configmaps", NAMESPACE, "karmada-sched-memory")
+    | _rights("get update", "configmaps", NAMESPACE, _MEMORY)
 )
 _CHARGING = (
     _rights("get list patch", _QUOTAS)
@@ -114,6 +118,16 @@ IN_MEMBERS = _rights(
     topologies.kueue.x-k8s.io""",
 ) | _rights(_FOLLOW, "configmaps", name="cluster-autoscaler-status")
 """For each server that has `PROXY`."""
+
+
+def under_lease(right: Right, address: ReportAddress) -> Right:
+    """What one of `ON_THE_CONTROL_PLANE` becomes where the scheduler has that Lease."""
+    if right.resource not in ("leases", "configmaps"):
+        return right
+    usual = ReportAddress()
+    suffix = address.lease.removeprefix(usual.lease) * address.lease.startswith(usual.lease)
+    names = {usual.lease: address.lease, usual.name: address.name, _MEMORY: _MEMORY + suffix}
+    return attrs.evolve(right, namespace=address.namespace, name=names.get(right.name, right.name))
 
 
 def describe_rights(rights: Iterable[Right]) -> str:

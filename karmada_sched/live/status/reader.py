@@ -90,7 +90,7 @@ def _why_there_is_none(api: Api, address: ReportAddress) -> str:
     if leadership is Leadership.NOBODY:
         return (
             f"no scheduler leads under the Lease {address.lease}, and {none}; "
-            "check that this is Karmada's API server"
+            "check that this is Karmada's API server, or name another Lease with --lease"
         )
     return none
 
