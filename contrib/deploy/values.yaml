@@ -8,6 +8,8 @@ priorityClassName: ""
 
 # The configuration file, as a mapping or as text: --set-file config=config.yaml
 config:
+# The files that it names as a schedulerConfiguration: --set-file 'configFiles.east\.yaml=east.yaml'
+configFiles: {}
 # Plugin files by name, without .py: --set-file plugins.cost=cost.py
 plugins: {}
 

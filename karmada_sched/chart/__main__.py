@@ -9,6 +9,7 @@ import click
 from karmada_sched.chart import access
 from karmada_sched.errors import KarmadaSchedError
 from karmada_sched.kube.kubeconfig import Access
+from karmada_sched.library.sources import read_scheduler_configurations
 from karmada_sched.services.settings import PluginFlags
 
 
@@ -22,9 +23,11 @@ def jobs() -> None:
 @click.option("--config", required=True)
 @click.option("--plugin-file", multiple=True)
 def check(config: str, plugin_file: tuple[str, ...]) -> None:
-    """Load the configuration and the plugins as a server does."""
+    """Load the configuration, the files that it names and the plugins as a server does."""
     flags = PluginFlags(config, plugin_file, enable="", packing=None, feature_gates="")
-    flags.registry(flags.configuration())
+    configuration = flags.configuration()
+    flags.registry(configuration)
+    read_scheduler_configurations(configuration)
 
 
 @jobs.command()

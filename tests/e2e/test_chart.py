@@ -2,12 +2,15 @@
 
 import base64
 import json
+import re
 import signal
 
 import pytest
 import urllib3
 import yaml
+from click.testing import CliRunner
 
+from karmada_sched.cli.main import cli
 from karmada_sched.testing import cluster, node
 from karmada_sched.version import __version__
 from tests.support import deploy
@@ -20,6 +23,7 @@ from tests.support.servers import http_get
 
 WORKS = "/apis/work.karmada.io/v1alpha1/works"
 SCHEDULER = deploy.account("karmada-sched-scheduler")
+KUBE_SCHEDULER = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
 PLUGIN = '''from karmada_sched import hookimpl
 
 class Picky:
@@ -152,14 +156,19 @@ def test_upgrades_renewals_and_a_rollback(api, new_release):
     assert code != 0
     assert "profils" in release.job_logs[-1]
     assert "profils" not in str(release.get("configmaps", "karmada-sched-settings"))
+    named = {"members": [{"cluster": "east", "schedulerConfiguration": "east.yaml"}]}
+    assert release.upgrade(config=named)[0] != 0
+    assert "the schedulerConfiguration of east" in release.job_logs[-1]
 
     rule = {"apiGroups": ["example.com"], "resources": ["trainings"], "verbs": ["get"]}
     wish = {"group": "example.com", "resource": "trainings", "verb": "get"}
     config = {"profiles": [{"schedulerName": "default-scheduler"}, {"schedulerName": "batch"}]}
-    succeeds(release.upgrade(config=config, scheduler={"rules": [rule]}, members={"rules": [rule]}))
+    settings = {"config": config | named, "configFiles": {"east.yaml": KUBE_SCHEDULER}}
+    succeeds(release.upgrade(**settings, scheduler={"rules": [rule]}, members={"rules": [rule]}))
     assert release.template("scheduler") == first
-    text = release.get("configmaps", "karmada-sched-settings")["data"]["config.yaml"]
-    assert yaml.safe_load(text)["profiles"] == config["profiles"]
+    files = release.get("configmaps", "karmada-sched-settings")["data"]
+    assert yaml.safe_load(files["config.yaml"])["profiles"] == config["profiles"]
+    assert files["east.yaml"] == KUBE_SCHEDULER
     eventually(lambda: deploy.may(api, SCHEDULER, **wish))
     assert any(rule in each.get("rules", ()) for each in sent_to_members(api))
 
@@ -207,6 +216,11 @@ def test_every_server_starts_and_every_pod_is_restricted(api, host, new_release,
     client = api.get(registration)["webhooks"][0]["clientConfig"]
     descheduler = deploy.account("karmada-sched-descheduler")
     assert deploy.may(api, descheduler, group="batch", resource="jobs", verb="get")
+    # What NOTES.txt tells the user to run knows where those rights are.
+    (flag,) = re.findall(r"doctor --kubeconfig \S+ (.*)", outcome[1])
+    command = ["doctor", f"--kubeconfig={api.kubeconfig}", "-ojson", *flag.split()]
+    findings = json.loads(CliRunner().invoke(cli, command).stdout)["findings"]
+    assert [e["state"] for e in findings if e["check"].startswith("rights of")] == ["ok"] * 5
 
     deploy.apply(host, sent_to_members(api))
     started = {each: release.start(release.template(each)["spec"]) for each in values}
@@ -277,6 +291,33 @@ def test_profiles_that_leave_the_lease_its_name_are_taken(name, profiles):
     assert render({"scheduler.name": name, "config": {"profiles": profiles}})
 
 
+def test_with_leases_elsewhere_only_services_are_granted_in_karmada_system():
+    servers = {f"{each}.enabled": True for each in ("descheduler", "quota-controller")}
+    objects = render(servers | {"karmada.leaseNamespace": "elsewhere"})
+    (job,) = (e for e in objects if e["kind"] == "Job" and "access" in e["metadata"]["name"])
+    rights = json.loads(job["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"])
+    roles, bound = (
+        {
+            (e["metadata"]["namespace"], e["metadata"]["name"]): e
+            for e in rights
+            if e["kind"] == kind
+        }
+        for kind in ("Role", "RoleBinding")
+    )
+    assert roles.keys() ^ bound.keys() == {("elsewhere", "karmada-sched-status-reader")}
+    granted = {
+        (namespace, resource)
+        for (namespace, _), role in roles.items()
+        for rule in role["rules"]
+        for resource in rule["resources"]
+    }
+    assert granted == {
+        ("karmada-system", "services"),
+        ("elsewhere", "leases"),
+        ("elsewhere", "configmaps"),
+    }
+
+
 def test_a_change_of_a_plugin_file_rolls_the_pods():
     def pods(source):
         objects = render({"plugins": {"picky": source}})
@@ -291,7 +332,11 @@ def test_a_change_of_a_plugin_file_rolls_the_pods():
         ({"karmada.secret": ""}, "or set karmada.secret"),
         ({"schedular.replicas": 1}, "schedular"),
         ({"scheduler.replicas": "two"}, "replicas"),
-        ({"scheduler.args": ["--scheduler-name=batch"]}, "which the chart sets"),
+        ({"scheduler.args": ["--scheduler-name=batch"]}, "which is for the chart to set"),
+        ({"scheduler.args": ["--scheduler_name", "batch"]}, "has --scheduler_name,"),
+        ({"scheduler.args": ["--leader-elect-resource-name=x"]}, "which is for the chart to set"),
+        ({"scheduler.args": ["--leader-elect=false"]}, "which is for the chart to set"),
+        ({"configFiles": {"config.yaml": ""}}, "config.yaml"),
         ({"scheduler.rules": [{"apiGroups": [""], "resources": ["pods"]}]}, "verbs"),
         ({"config": {"profiles": [{"schedulerName": "batch"}]}}, "set scheduler.name"),
         ({"config": "profiles: [{schedulerName: batch}]"}, "set scheduler.name"),

@@ -30,7 +30,7 @@ terminationMessagePolicy: FallbackToLogsOnError
 resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 512Mi}}
 {{- end -}}
 
-{{/* The configuration, as a ConfigMap's data. */}}
+{{/* The configuration and the files that it names, as a ConfigMap's data. */}}
 {{- define "karmada-sched.configFile" -}}
 {{- $config := .Values.config | default dict -}}
 {{- if kindIs "map" $config -}}
@@ -38,6 +38,9 @@ resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 512Mi}}
   {{- $config = mergeOverwrite $head $config | toYaml -}}
 {{- end -}}
 config.yaml: {{ toJson $config }}
+{{- range $name, $text := .Values.configFiles }}
+{{ $name }}: {{ toJson $text }}
+{{- end }}
 {{- end -}}
 
 {{/* The plugin files, as a ConfigMap's data. */}}

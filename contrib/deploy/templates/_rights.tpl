@@ -10,8 +10,9 @@
 {{/* The enabled servers' accounts and RBAC on Karmada's API server, as a JSON list. */}}
 {{- define "karmada-sched.controlPlaneRights" -}}
 {{- $leases := (include "karmada-sched.karmada" . | fromYaml).leaseNamespace -}}
-{{- $deschedulerReadsTemplates := join " " .Values.descheduler.args | regexMatch "--move-stuck-sets|Job\\.batch" -}}
+{{- $deschedulerReadsTemplates := join " " .Values.descheduler.args | replace "_" "-" | regexMatch "--move-stuck-sets|Job\\.batch" -}}
 {{- $objects := list -}}
+{{- $hasServices := dict -}}
 {{- range $server := include "karmada-sched.servers" . | fromJsonArray -}}
   {{- $values := get $.Values $server -}}
   {{- $base := eq $server "estimator" | ternary "all-members" "access" -}}
@@ -28,11 +29,23 @@
       {{- $account := dict "kind" "ServiceAccount" "name" "karmada-sched-descheduler" "namespace" "karmada-system" -}}
       {{- $_ := set . "subjects" (append .subjects $account) -}}
     {{- end -}}
-    {{- $objects = append $objects . -}}
-    {{- /* Estimators' Services are still looked for in karmada-system, so both need the Role. */ -}}
+    {{- /* Roles go with the Leases, but estimators' Services are still looked for in karmada-system. */ -}}
     {{- if and (has .kind (list "Role" "RoleBinding")) (ne $leases .metadata.namespace) -}}
-      {{- $objects = append $objects (mergeOverwrite (deepCopy .) (dict "metadata" (dict "namespace" $leases))) -}}
+      {{- $staying := deepCopy . -}}
+      {{- $_ := set .metadata "namespace" $leases -}}
+      {{- if .rules -}}
+        {{- $forServices := list -}}
+        {{- $others := list -}}
+        {{- range .rules -}}
+          {{- if has "services" .resources }}{{ $forServices = append $forServices . }}{{ else }}{{ $others = append $others . }}{{ end -}}
+        {{- end -}}
+        {{- $_ := set $staying "rules" $forServices -}}
+        {{- $_ := set . "rules" $others -}}
+        {{- $_ := set $hasServices .metadata.name (not (empty $forServices)) -}}
+      {{- end -}}
+      {{- if get $hasServices .metadata.name }}{{ $objects = append $objects $staying }}{{ end -}}
     {{- end -}}
+    {{- $objects = append $objects . -}}
   {{- end -}}
   {{- with $values.rules -}}
     {{- $name := printf "karmada-sched-%s-extra" $server -}}

@@ -7,8 +7,8 @@
 {{- $hasPlugins := ne $server "quota-controller" }}
 {{- $certSecret := eq $server "webhook" | ternary "karmada-sched-webhook-cert" ($values.certSecret | default "") }}
 {{- range $values.args }}
-  {{- if regexMatch "^--(kubeconfig|config|scheduler-name|leader-elect-resource-namespace)(=|$)" . }}
-    {{- fail (printf "%s.args has %s, which the chart sets. See config, scheduler.name and karmada in its values." $server .) }}
+  {{- if regexMatch "^--(kubeconfig|config|scheduler-name|leader-elect(-resource-name(space)?)?)(=|$)" (replace "_" "-" .) }}
+    {{- fail (printf "%s.args has %s, which is for the chart to set. See config, scheduler.name and karmada in its values." $server .) }}
   {{- end }}
 {{- end }}
 ---
