@@ -44,9 +44,9 @@ def _as_measured(measures: Iterable[Measure]) -> dict[str, TenantUse]:
     tenants: dict[str, TenantUse] = defaultdict(TenantUse)
     for each in measures:
         if each.name in (USAGE, NOMINAL) and each.labels.keys() == {"tenant", "resource"}:
-            tenant = tenants[str(each.labels["tenant"])]
+            tenant = tenants[each.labels["tenant"]]
             amounts = tenant.usage if each.name == USAGE else tenant.nominal
-            amounts[str(each.labels["resource"])] = each.value
+            amounts[each.labels["resource"]] = each.value
     return tenants
 
 

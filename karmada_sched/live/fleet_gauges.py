@@ -69,14 +69,12 @@ class FleetGauges(Collector):
         for each in {(m.name, *m.labels.items()): m for m in self._latest}.values():
             if (name := f"karmada_sched_{each.name}") not in families:
                 families[name] = GaugeMetricFamily(name, each.help)
-            labels = {key: str(value) for key, value in each.labels.items()}
-            families[name].add_sample(name, labels, each.value)
+            families[name].add_sample(name, dict(each.labels), each.value)
         yield from families.values()
 
 
 def _is_shown(measure: Measure, left_out: Collection[str]) -> bool:
-    tenant = str(measure.labels.get("tenant"))
-    return measure.name not in (USAGE, NOMINAL) and tenant not in left_out
+    return measure.name not in (USAGE, NOMINAL) and measure.labels.get("tenant") not in left_out
 
 
 def _main_resources(tenants: Mapping[str, TenantUse]) -> list[str]:

@@ -85,6 +85,19 @@ class Stranded:
     """Whether any has ever had one, or that cannot be ruled out."""
 
 
+def _as_text(text: str) -> str:
+    """One value that cannot be encoded would fail the whole scrape."""
+    if not isinstance(text, str):
+        raise TypeError(f"expected text, got {text!r}")
+    return text.encode().decode()
+
+
+def _as_labels(labels: Mapping[str, object]) -> Mapping[str, str]:
+    if not isinstance(labels, Mapping):
+        raise TypeError(f"the labels must be a mapping, and are {labels!r}")
+    return {_as_text(name): _as_text(str(value)) for name, value in labels.items()}
+
+
 @attrs.frozen
 class Measure:
     """One value of a gauge."""
@@ -92,8 +105,8 @@ class Measure:
     name: str = attrs.field(validator=attrs.validators.matches_re(r"[a-z][a-z0-9_]*"))
     """The metric is called this, after ``karmada_sched_``."""
     value: float = attrs.field(converter=float)
-    labels: Mapping[str, str] = EMPTY
-    help: str = ""
+    labels: Mapping[str, str] = attrs.field(default=EMPTY, converter=_as_labels)
+    help: str = attrs.field(default="", converter=_as_text)
 
 
 @attrs.frozen

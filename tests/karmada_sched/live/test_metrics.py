@@ -1,9 +1,9 @@
 """The scheduler's metrics of tenants, waits, held room and evictions."""
 
 import pytest
-from prometheus_client import CollectorRegistry
+from prometheus_client import CollectorRegistry, generate_latest
 
-from karmada_sched import hookimpl
+from karmada_sched import Measure, hookimpl
 from karmada_sched.live import fleet_gauges
 from karmada_sched.live.metrics import SchedulerMetrics, SchedulerObserver
 from karmada_sched.testing import binding, cluster
@@ -125,3 +125,27 @@ def test_an_eviction_loses_its_size_times_its_age_once_it_is_stored(is_stored):
     lost = rig.by("reason", "lost_work_seconds_total", resource="cpu")
     assert rig.by("reason", "evictions_total") == ({"preempted": 1} if is_stored else {})
     assert lost == ({"preempted": pytest.approx(4000, abs=8)} if is_stored else {})
+
+
+@pytest.mark.parametrize(
+    ("more", "is_shown"),
+    [
+        (["the help, in place of the labels"], False),
+        ([{1: "a label needs a name"}], False),
+        ([{}, None], False),
+        ([{"kind": "\ud800"}], False),
+        ([{"kind": ["any", "value"]}], True),
+    ],
+)
+def test_a_plugins_mistaken_gauge_breaks_neither_the_scheduler_nor_a_scrape(more, is_shown):
+    class Own:
+        @hookimpl
+        def measure(self):
+            return [Measure("own", 1, *more)]
+
+    rig = Observed(Own)
+    rig.put(cluster("a"))
+    rig.run()
+    text = generate_latest(rig.registry).decode()
+    assert "karmada_sched_waiting_bindings{" in text
+    assert ("karmada_sched_own" in text) == is_shown
