@@ -70,7 +70,7 @@ def _waiter_line(waiter: Waiter, now: datetime) -> Line:
     if waiter.expected_start:
         reason += f"; expected {describe_start(waiter.expected_start, now)}"
     elif waiter.waits_for:
-        remarks.append(f"No start can be given: {waiter.waits_for}")
+        remarks.append(f"No start can be given. {waiter.waits_for}")
     remarks += (f"{plugin}: {why}" for plugin, why in waiter.no_claim.items() if why)
     result = Result(
         Mark(waiter.cause, "bad" if waiter.cause == "fault" else "doubt"), reason, remarks

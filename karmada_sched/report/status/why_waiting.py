@@ -94,7 +94,7 @@ class WaitingStory:
         elif waiter and waiter.expected_start:
             yield f"Its start has been due {describe_start(waiter.expected_start, self._now)}."
         elif waiter and waiter.waits_for:
-            yield sentence(f"No start can be given: {waiter.waits_for}")
+            yield sentence(f"No start can be given. {waiter.waits_for}")
         if self._cause == "room" and self._message:
             yield sentence(f"Its condition says: {self._message}")
 
@@ -109,7 +109,10 @@ class WaitingStory:
 
     def help(self) -> Iterator[str]:
         """What would end its wait."""
-        if self._cause in _HELP:
+        if self._cause == QUEUED and not self._has_report:
+            name = self._stored.binding.scheduler_name
+            yield f"Check that a scheduler named {name} runs, or mend its policy's schedulerName."
+        elif self._cause in _HELP:
             yield _HELP[self._cause]
         elif self._stored.claim:
             yield "It starts by itself once the room that is held for it has come free."
@@ -127,9 +130,14 @@ class WaitingStory:
         counts = [self._findings[name] for name in self._eligible]
         return bool(counts) and all(each.startswith("room for 0 ") for each in counts)
 
-    def _nearness(self, member: MemberRoom) -> tuple[float, float]:
+    def _nearness(self, member: MemberRoom) -> tuple[bool, float, float]:
+        """Room may come free on one that is busy, but not on one that is too small."""
         free = _unreserved(member)
-        return shares_of(self._needs, free, member.most_on_a_node or free)
+        is_too_small = self._needs_one_cluster() and self._short_when_empty(member)
+        return not is_too_small, *shares_of(self._needs, free, member.most_on_a_node or free)
+
+    def _short_when_empty(self, member: MemberRoom) -> Amounts:
+        return _shortfall(self._needs.in_all, member.allocatable)
 
     def _misses(self) -> Iterator[str]:
         names = list(dict.fromkeys([*(m.cluster for m in self._nearest), *self._findings]))
@@ -164,7 +172,7 @@ class WaitingStory:
         binding, name, size = self._stored.binding, member.cluster, self._size
         needs_all = self._needs_one_cluster() and not binding.targets
         if needs_all and (short := self._short_in_all(member)):
-            if too_small := _shortfall(self._needs.in_all, member.allocatable):
+            if too_small := self._short_when_empty(member):
                 has = describe_amounts(member.allocatable, too_small)
                 yield f"{name} comes nearest, but has only {has} in all, and so needs more nodes."
             else:

@@ -21,7 +21,7 @@ either_way = pytest.mark.parametrize("with_report", [True, False])
 def test_a_waiting_job_learns_who_holds_the_room_and_who_is_ahead():
     rig = crowded()
     rig.engine.state.records["default/second"].forecast = Forecast(rig.now + 1200.9, "", rig.now)
-    rig.engine.state.records["default/first"].forecast = Forecast(None, "runs has no end", rig.now)
+    rig.engine.state.records["default/first"].forecast = Forecast(None, "It waits.", rig.now)
     state, text = story(rig, gpu_job("second", 2))
     assert state == "waiting"
     assert f"It needs 2 pods with 2 {GPU} in all on one cluster" in text
@@ -31,7 +31,7 @@ def test_a_waiting_job_learns_who_holds_the_room_and_who_is_ahead():
     assert "Preemption is off" in text
     assert f"a needs another 2 {GPU}" in text
     assert "It is expected to start in 20m" in text
-    assert "No start can be given: runs has no end." in story(rig, gpu_job("first", 4))[1]
+    assert "No start can be given. It waits." in story(rig, gpu_job("first", 4))[1]
 
 
 def test_the_nearest_miss_comes_first():
@@ -50,6 +50,24 @@ def test_the_nearest_miss_comes_first():
     rig.put(huge := gpu_job("huge", 9))
     rig.run()
     assert f"b comes nearest, but has only 8 {GPU} in all" in story(rig, huge)[1]
+
+
+def test_a_cluster_that_is_too_small_is_not_nearer_than_one_that_is_busy():
+    rig = Rig()
+    rig.put(gpu_cluster("large", 8), gpu_cluster("small", 4), gpu_job("runs", 6))
+    rig.run()
+    rig.put(job := gpu_job("job", 8))
+    rig.run()
+    text = story(rig, job)[1]
+    assert f"large needs another 6 {GPU} to come free." in text
+    assert "needs more nodes" not in text
+
+
+def test_work_for_a_scheduler_that_does_not_answer_is_told_to_check_its_name():
+    rig = Rig()
+    rig.put(cluster("a"), app := binding(schedulerName="bacth"))
+    rig.run()
+    assert "Check that a scheduler named bacth runs" in story(rig, app, with_report=False)[1]
 
 
 def test_a_binding_beyond_the_report_gets_a_true_answer(monkeypatch):
