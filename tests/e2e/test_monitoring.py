@@ -63,6 +63,7 @@ STRANDED = ours("placements_total", outcome="stranded")
 LOST = ours("lost_work_seconds_total", reason="preempted", resource="cpu")
 USAGE = ours("tenant_usage", tenant="t", resource="cpu")
 SYNCED = ours("member_state", cluster="east", state="synced")
+EVICTIONS, ELECTED = "karmada_sched_evictions_total", "leader_election_master_status"
 HEALTHY = {FAULTS: "0x60", USAGE: "10x60", SYNCED: "1x60", ours("config_up_to_date"): "1x60"}
 CASES = {
     "a full fleet": (
@@ -86,6 +87,15 @@ CASES = {
         None,
     ),
     "no leader": ({FAULTS: "0x20 stale"}, "NoLeader"),
+    "no leader of a second scheduler": (
+        {f"{name}{{job='batch',instance='b'}}": "0x60" for name in (EVICTIONS, ELECTED)},
+        "NoLeader",
+    ),
+    "a dry run, which holds no Lease": ({f"{EVICTIONS}{{job='dry',instance='b'}}": "0x60"}, None),
+    "a standby": (
+        {f"{name}{{job='s',instance='b'}}": "0x60" for name in (EVICTIONS, ELECTED)},
+        None,
+    ),
     "a reload": ({ours("config_up_to_date"): "1x9 0 0 1x48"}, None),
     "a bad file on a standby": (
         {ours("config_up_to_date", "b"): "1x9 0x50"},
@@ -124,7 +134,7 @@ def test_every_panels_query_parses(promtool):
 def unknown_names(query, text, samples):
     """The metrics, labels and values that a query or its text names, and no sample has."""
     labels = set(ADDED_BY_PROMETHEUS)
-    for name, matchers in re.findall(r"\b(karmada_\w+)(?:\{(.*?)\})?", query):
+    for name, matchers in re.findall(r"\b((?:karmada|leader)_\w+)(?:\{(.*?)\})?", query):
         if not (own := [each.labels for each in samples if each.name == name]):
             yield name
         labels.update(*own)

@@ -3,13 +3,20 @@ groups:
   - name: karmada-sched
     rules:
       - alert: KarmadaSchedNoLeader
-        # Only a scheduler that leads, and has read the control plane, has this metric.
-        expr: absent(karmada_sched_waiting_bindings)
+        # Only a scheduler that leads, and has read the control plane, has waiting_bindings. The
+        # second part is for one job of several; every scheduler has evictions_total.
+        expr: |
+          absent(karmada_sched_waiting_bindings)
+          or (
+            group by (job) (leader_election_master_status and on (job, instance) karmada_sched_evictions_total)
+            unless group by (job) (karmada_sched_waiting_bindings)
+            and on () karmada_sched_waiting_bindings
+          )
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No scheduler is at work, so nothing is placed.
-          description: Look at the scheduler's pods and log, and run `karmada-sched doctor`.
+          summary: No replica of the scheduler is at work, so it places nothing.
+          description: Look at the scheduler's pods and log, and run `karmada-sched doctor`. Karmada's own may hold the Lease.
       - alert: KarmadaSchedConfigurationNotInForce
         expr: karmada_sched_config_up_to_date == 0
         for: 5m
