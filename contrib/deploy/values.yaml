@@ -5,6 +5,7 @@ imagePullSecrets: [] # such as [{name: registry}]
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""
+podAnnotations: {} # of the servers' pods, whose metrics are on port 8080
 
 # The configuration file, as a mapping or as text: --set-file config=config.yaml
 config:

@@ -318,6 +318,12 @@ def test_with_leases_elsewhere_only_services_are_granted_in_karmada_system():
     }
 
 
+def test_the_servers_pods_take_annotations_for_scraping():
+    marks = {"prometheus.io/scrape": "true", "prometheus.io/port": "8080"}
+    (server,) = (each for each in render({"podAnnotations": marks}) if each["kind"] == "Deployment")
+    assert server["spec"]["template"]["metadata"]["annotations"] == marks
+
+
 def test_a_change_of_a_plugin_file_rolls_the_pods():
     def pods(source):
         objects = render({"plugins": {"picky": source}})

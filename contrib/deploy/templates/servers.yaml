@@ -19,7 +19,11 @@ spec:
   replicas: {{ $values.replicas }}
   selector: {matchLabels: {app: {{ $name }}}}
   template:
-    metadata: {labels: {app: {{ $name }}}}
+    metadata:
+      labels: {app: {{ $name }}}
+      {{- with $.Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       {{- include "karmada-sched.pod" $ | nindent 6 }}
       {{- pick $base "automountServiceAccountToken" "topologySpreadConstraints" | toYaml | nindent 6 }}
