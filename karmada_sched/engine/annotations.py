@@ -119,6 +119,8 @@ class StoredStranding(_Struct, frozen=True):
     is_rescued: bool = False
     kept: _Count = 0
     """How many replicas that rescue was to leave there."""
+    is_rollout: bool = False
+    """Whether the pods are those of a new template, while the old ones may all run."""
 
 
 def read_record(annotations: Mapping[str, object], key: str, form: type[_Record]) -> _Record | None:

@@ -15,6 +15,7 @@ from karmada_sched.engine.state.presence import followed_pods
 from karmada_sched.engine.state.record import Record
 from karmada_sched.engine.state.running import counts_every_pod, status_entry
 from karmada_sched.engine.state.state import State
+from karmada_sched.engine.state.stay import Stay
 from karmada_sched.framework.profile import Run
 from karmada_sched.member.holds.index import Reservations
 from karmada_sched.model.answers import Estimate, Stranded
@@ -44,7 +45,6 @@ def find_stranded(
         pods = _count_stuck(state, run, record, cluster, seconds) * record.counted.has_pending
         return Stranded(pods, _NO_NODE, stay.started, stay.has_begun) if pods else None
     entry, resource = status_entry(record, cluster), record.binding.resource
-    is_untouched = not stay.has_begun and not stay.has_had_pods
     not_applied = entry.text("appliedMessage") if entry and not stay.has_had_pods else ""
     if found := followed_pods(state.members, record, cluster):
         table, selector = found
@@ -53,30 +53,32 @@ def find_stranded(
             pods = min(max(len(unbound), missing), wanted)
             return Stranded(pods, _with(_NO_NODE, why), stay.started, stay.has_begun)
         why = not_applied or table.starts.refusal_of(resource)
-        if missing > 0 and (why or is_untouched):
+        if missing > 0 and (why or _is_untouched(stay)):
             return Stranded(missing, _with(_NOT_CREATED, why), stay.started, stay.has_begun)
         return None
-    shows_none = (
-        counts_every_pod(record.binding) and stay.present is not None and not stay.present.total()
-    )
     if not_applied and stay.has_begun:  # a new leader cannot tell a refused edit from the first
         return Stranded(wanted, _with(_NOT_SHOWN, not_applied), wanted, has_begun=True)
-    if not_applied or (shows_none and is_untouched):
+    if not_applied or _shows_that_none_has_come(record, stay):
         return Stranded(wanted, _with(_NOT_CREATED, not_applied), 0, has_begun=False)
     if (pods := min(_count_stuck(state, run, record, cluster, seconds), missing)) <= 0:
         return None
     return Stranded(pods, _NO_NODE, wanted - pods, stay.has_begun or pods < wanted)
 
 
-def with_new_template(state: State, record: Record) -> list[str]:
+def rolling_out(state: State, record: Record) -> list[str]:
     """The clusters that can now be checked for a binding's new template."""
-    names = (name for name, stay in record.stays.items() if stay.has_new_template and stay.wanted)
-    return [name for name in names if can_be_checked(state, record, name)]
+    is_at_rest = record.counted and not record.counted.has_pending  # a simulation must end
+    return [
+        name
+        for name, stay in record.stays.items()
+        if stay.has_new_template or (stay.rollout_since is not None and not is_at_rest)
+        if stay.wanted and can_be_checked(state, record, name)
+    ]
 
 
 def find_misfits(state: State, run: Run, record: Record) -> dict[str, Stranded]:
     """After a change of the template: the pods that their clusters could not run even if empty."""
-    if not (names := with_new_template(state, record)):
+    if not (names := rolling_out(state, record)):
         return {}
     demand = record.sized.demand
     run.wants_totals, found = True, {}
@@ -85,11 +87,26 @@ def find_misfits(state: State, run: Run, record: Record) -> dict[str, Stranded]:
         if demand is None or estimate.total is None or estimate.growth:
             continue
         if (pods := stay.wanted.total() - estimate.total * demand.pods) > 0:
-            why = _with(
-                "their template has changed, and they cannot run there", estimate.limited_by
-            )
-            found[name] = Stranded(pods, why, stay.started, stay.has_begun)
+            why = _with("their spec has changed, and they cannot run there", estimate.limited_by)
+            if are_pods_seen(record, stay) or _shows_that_none_has_come(record, stay):
+                found[name] = Stranded(pods, why, stay.started, stay.has_begun)
+            else:  # a status may be late, hidden, or silent on pods that are not ready
+                found[name] = Stranded(pods, why, stay.wanted.total(), has_begun=True)
     return found
+
+
+def find_stuck_rollout(
+    state: State, run: Run, record: Record, cluster: str, seconds: float
+) -> Stranded | None:
+    """The new pods that have found no node, while the status shows the old ones as ready."""
+    wanted = record.stays[cluster].wanted.total()
+    pods = min(_count_stuck(state, run, record, cluster, seconds), wanted)
+    return Stranded(pods, _NO_NODE, wanted, has_begun=True) if pods > 0 else None
+
+
+def are_pods_seen(record: Record, stay: Stay) -> bool:
+    """Whether the member or a simulation shows them, so that no status has to do."""
+    return stay.is_followed or record.counted is not None
 
 
 def seconds_for_new_nodes(
@@ -98,6 +115,15 @@ def seconds_for_new_nodes(
     """By cluster, for how long those of the pods that lack only a node may wait for a new one."""
     names = [name for name, each in found.items() if each.reason.startswith(_NO_NODE)]
     return {name: each.nodes_within for name, each in _estimate(state, run, record, names).items()}
+
+
+def _is_untouched(stay: Stay) -> bool:
+    return not stay.has_begun and not stay.has_had_pods
+
+
+def _shows_that_none_has_come(record: Record, stay: Stay) -> bool:
+    is_empty = stay.present is not None and not stay.present.total()
+    return counts_every_pod(record.binding) and is_empty and _is_untouched(stay)
 
 
 def _estimate(state: State, run: Run, record: Record, names: list[str]) -> dict[str, Estimate]:

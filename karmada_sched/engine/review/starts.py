@@ -3,6 +3,9 @@
 A share whose pods have not started in time is stranded. That is said once, in an event and in a
 mark on the binding, which has the member avoided. The review chain may rescue it, then or when room
 comes free elsewhere. If its pods start after all, the mark goes.
+
+After an edit of the template, the old pods may all run while no new one can. So such a share is
+checked again and again, for as long as its new pods do not fit or are stuck.
 """
 
 from __future__ import annotations
@@ -12,31 +15,38 @@ from collections.abc import Mapping
 from functools import partial
 
 import attrs
-import msgspec
 
-from karmada_sched.engine.annotations import STRANDED, StoredStranding, moment, record_text
+from karmada_sched.engine import waits
+from karmada_sched.engine.annotations import STRANDED
 from karmada_sched.engine.effects import Checked, Revise
 from karmada_sched.engine.outbox import Outbox
 from karmada_sched.engine.review.answers import check_review, decide_again
 from karmada_sched.engine.review.evidence import (
+    are_pods_seen,
     can_be_checked,
     find_misfits,
     find_stranded,
+    find_stuck_rollout,
+    rolling_out,
     seconds_for_new_nodes,
-    with_new_template,
 )
 from karmada_sched.engine.review.moves import Moves
-from karmada_sched.engine.state.avoidance import FIRST_SECONDS_AVOIDED, shape_of
+from karmada_sched.engine.review.stranded_marks import (
+    as_annotations,
+    as_rescued,
+    is_news,
+    marks_by_now,
+    new_mark,
+    rests,
+)
 from karmada_sched.engine.state.changes import Changes
 from karmada_sched.engine.state.record import Record, Stage
 from karmada_sched.engine.state.state import State
-from karmada_sched.engine.state.stay import Stay
 from karmada_sched.errors import PluginError, counted
 from karmada_sched.framework.profile import Run
 from karmada_sched.model.answers import Later, Move, Stranded
 from karmada_sched.pipeline.pipeline import Pipeline
 
-_MOST_DOUBLINGS = 6
 _SECONDS_BETWEEN_TRIES, _MOST_SECONDS_BETWEEN_TRIES = 15.0, 300.0
 _SECONDS_BETWEEN_LOOKS_FOR_NODES = 30.0
 
@@ -58,17 +68,12 @@ class StartCheck:
         self._unrescued: set[Record] = set()
         self._awaiting_room: dict[Record, float] = {}
         """Those of them for which no room has come yet, each with its earliest next try."""
-        self._misfits_being_written: dict[Record, list[Stay]] = {}
 
     def follow(self, changes: Changes, now: float) -> None:
         """Take in whose pods have changed, and note who is due."""
         for record in changes.removed:
             self.due.pop(record, None)
-            self._misfits_being_written.pop(record, None)
             self._forget(record)
-        for record, event in changes.writes_ended:
-            for stay in self._misfits_being_written.pop(record, ()):
-                stay.has_new_template |= bool(event.failure)
         for change in (each for each in changes.clusters if each.old and each.unsettles):
             self._restart_clocks(change.name, now)
         for record in (*changes.counted, *(each for each, _ in changes.writes_ended)):
@@ -78,13 +83,11 @@ class StartCheck:
         for record, event in changes.writes_ended:
             if isinstance(write := event.write, Revise) and STRANDED in write.annotations:
                 if event.failure:
-                    self._look_at(record, now + _SECONDS_BETWEEN_TRIES)
+                    self._try_again_at(record, now + _SECONDS_BETWEEN_TRIES)
                 else:
                     self.outcomes += (Checked(each) for each in write.outcomes)
-        if changes.room_gained or changes.clusters:
-            for record, earliest in self._awaiting_room.items():
-                self._look_at(record, earliest)
-            self._awaiting_room.clear()
+        for record in self._may_be_helped(changes):
+            self._try_again_at(record, self._awaiting_room.pop(record))
 
     def check_next(self, now: float) -> None:
         """Look at the first that is due."""
@@ -109,14 +112,29 @@ class StartCheck:
     def _forget(self, record: Record) -> None:
         self._unrescued.discard(record)
         self._awaiting_room.pop(record, None)
+        self._state.alarms.cancel(record, self._try_again)
+
+    def _may_be_helped(self, changes: Changes) -> list[Record]:
+        """Those that await room, and whose rescue these changes may allow."""
+        if not self._awaiting_room:
+            return []
+        has_more = changes.room_gained or any(each.kind == waits.QUOTA for each in changes.topics)
+        if has_more or changes.clusters:
+            return list(self._awaiting_room)
+        edited = (
+            record
+            for record, old in changes.bindings.items()
+            if old and old.generation != record.stored.generation
+        )
+        changed = dict.fromkeys((*changes.sized, *edited))
+        return [each for each in changed if each in self._awaiting_room]
 
     def _restart_clocks(self, cluster: str, now: float) -> None:
         """A cluster that comes back gets the full time."""
         for binding in self._state.cache.bindings.on(cluster):
             record = self._state.records[binding.key]
-            if (stay := record.stays.get(cluster)) and stay.short_since is not None:
-                stay.short_since = now
-            if stay:
+            if stay := record.stays.get(cluster):
+                stay.restart_clocks(now)
                 self._plan(record, now)
 
     def _count_starts(self, record: Record, now: float) -> None:
@@ -129,14 +147,16 @@ class StartCheck:
     def _plan(self, record: Record, now: float) -> None:
         if not record.turn.is_ours or not self._patience:
             return
-        short = [s.short_since for s in record.stays.values() if s.short_since is not None]
-        if with_new_template(self._state, record) or _have_started_after_all(record):
+        stays = record.stays
+        unsure = [since for each in stays.values() if (since := each.unsure_since) is not None]
+        is_new = any(stays[name].has_new_template for name in rolling_out(self._state, record))
+        if is_new or marks_by_now(record) != record.stored.stranded:
             self._look_at(record, max(now, record.rests_until))
-        elif not short:
+        elif not unsure:
             self._state.alarms.cancel(record, self._make_due)
             self._forget(record)
         else:
-            ends = (each + self._patience for each in short)
+            ends = (each + self._patience for each in unsure)
             is_known = record in self._unrescued
             if ends_ahead := [each for each in ends if each > now or not is_known]:
                 self._look_at(record, max(min(ends_ahead), record.rests_until))
@@ -147,6 +167,13 @@ class StartCheck:
     def _make_due(self, record: Record, now: float) -> None:
         self.due[record] = None
 
+    def _try_again_at(self, record: Record, at: float) -> None:
+        """It is an alarm of its own, so that a new count of its pods does not put it off."""
+        self._state.alarms.set(record, self._try_again, at)
+
+    def _try_again(self, record: Record, now: float) -> None:
+        self._make_due(record, now)
+
     def _find(self, run: Run, record: Record, now: float) -> dict[str, Stranded]:
         state = self._state
         found = find_misfits(state, run, record)
@@ -156,7 +183,25 @@ class StartCheck:
                 continue
             if stranded := find_stranded(state, run, record, name, self._patience / 2):
                 found[name] = stranded
-        return {name: each for name, each in found.items() if not _rests(record, name, now)}
+        for name in rolling_out(state, record):
+            record.stays[name].has_new_template = False
+            if name not in found and (stuck := self._follow_rollout(run, record, name, now)):
+                found[name] = stuck
+        return {name: each for name, each in found.items() if not rests(record, name, now)}
+
+    def _follow_rollout(self, run: Run, record: Record, name: str, now: float) -> Stranded | None:
+        """Where no estimate speaks against a new template: its stuck pods, or the check's end."""
+        state, stay = self._state, record.stays[name]
+        if not are_pods_seen(record, stay):
+            member, since = state.members.get(name), stay.rollout_since
+            if (member and member.problem) or (since is not None and now < since + self._patience):
+                return None
+            if stuck := find_stuck_rollout(state, run, record, name, self._patience / 2):
+                return stuck
+        stay.rollout_since = None
+        if stay.short_since is None:
+            stay.progressed_at = now
+        return None
 
     def _nodes_to_come(
         self, run: Run, record: Record, found: Mapping[str, Stranded], now: float
@@ -165,7 +210,7 @@ class StartCheck:
         ends = {
             name: since + seconds
             for name, seconds in seconds_for_new_nodes(self._state, run, record, found).items()
-            if (since := record.stays[name].short_since) is not None
+            if (since := record.stays[name].unsure_since) is not None
         }
         return {name: end for name, end in ends.items() if end > now}
 
@@ -195,16 +240,9 @@ class StartCheck:
         now: float,
         nodes_overdue_at: float,
     ) -> None:
-        checked = {name: record.stays[name] for name in with_new_template(self._state, record)}
-        for stay in checked.values():
-            stay.has_new_template = False
-        if misfits := [stay for name, stay in checked.items() if name in found]:
-            self._misfits_being_written[record] = misfits
-        old = record.stored.stranded
-        news = {name: each for name, each in found.items() if _is_news(record, name)}
-        gone = _have_started_after_all(record)
-        marks = {name: each for name, each in old.items() if name not in gone}
-        marks |= {name: _new_mark(record, name, each, now) for name, each in news.items()}
+        old, marks = record.stored.stranded, marks_by_now(record)
+        news = {name: each for name, each in found.items() if is_news(record, name)}
+        marks |= {name: new_mark(record, name, each, now) for name, each in news.items()}
         warning = "; ".join(
             f"{counted(each.pods, 'of its pods has', 'of its pods have')} not started on {name}: "
             f"{each.reason}"
@@ -214,8 +252,12 @@ class StartCheck:
         if isinstance(answer, Move) and answer.clusters is not None:
             held, new = record.binding.held, answer.clusters
             left = [name for name in found if new.get(name, -1) < held[name]]
-            rescued = marks | {name: _rescued(marks[name], new.get(name, 0), now) for name in left}
-            move = attrs.evolve(answer, annotations={**answer.annotations, **_stored(rescued)})
+            rescued = marks | {
+                name: as_rescued(marks[name], new.get(name, 0), now) for name in left
+            }
+            move = attrs.evolve(
+                answer, annotations={**answer.annotations, **as_annotations(rescued)}
+            )
             write = partial(
                 Revise, warning=warning, outcomes=(*outcomes, *("rescued",) * len(left))
             )
@@ -224,10 +266,14 @@ class StartCheck:
         if marks != old:
             if warning and isinstance(answer, Later):
                 warning += f". It stays, since {answer.message}"
-            record.note(now, warning or "its pods have started after all")
+            if warning or len(marks) < len(old):
+                record.note(now, warning or "its pods have started after all")
             self._outbox.add(
                 Revise(
-                    record.stored, annotations=_stored(marks), warning=warning, outcomes=outcomes
+                    record.stored,
+                    annotations=as_annotations(marks),
+                    warning=warning,
+                    outcomes=outcomes,
                 )
             )
         if found:
@@ -247,57 +293,12 @@ class StartCheck:
         asked = answer.seconds if isinstance(answer, Later) else None
         times = [math.inf if asked is None else now + max(asked, 1)]
         ends = (each.until.timestamp() for each in record.stored.stranded.values())
-        if any(stay.short_since is not None for stay in record.stays.values()):
+        if any(stay.unsure_since is not None for stay in record.stays.values()):
             times += (each for each in ends if each > now)
         for name, stay in record.stays.items():
-            if stay.short_since is not None and name not in found:
-                if (waited := now - stay.short_since) < self._patience:
-                    times.append(stay.short_since + self._patience)
+            if (since := stay.unsure_since) is not None and name not in found:
+                if (waited := now - since) < self._patience:
+                    times.append(since + self._patience)
                 elif record.counted is None:
                     times.append(now + waited)
         return min(times)
-
-
-def _rests(record: Record, cluster: str, now: float) -> bool:
-    """Whether a rescue from that cluster has been undone, and it is too early for another."""
-    mark = record.stored.stranded.get(cluster)
-    is_undone = mark and mark.is_rescued and record.binding.held[cluster] > mark.kept
-    return bool(mark and is_undone and now < mark.until.timestamp())
-
-
-def _is_news(record: Record, cluster: str) -> bool:
-    mark = record.stored.stranded.get(cluster)
-    if mark is None or mark.is_rescued or mark.shape != shape_of(record.sized):
-        return True
-    return mark.since.timestamp() < record.stays[cluster].grew_at
-
-
-def _have_started_after_all(record: Record) -> list[str]:
-    return [
-        name
-        for name, mark in record.stored.stranded.items()
-        if not mark.is_rescued
-        and (stay := record.stays.get(name))
-        and stay.short_since is None
-        and stay.progressed_at > mark.since.timestamp()
-    ]
-
-
-def _new_mark(record: Record, cluster: str, found: Stranded, now: float) -> StoredStranding:
-    shape, old = shape_of(record.sized), record.stored.stranded.get(cluster)
-    times = old.times + 1 if old and old.shape == shape else 1
-    until = moment(now + _seconds_avoided(times))
-    return StoredStranding(moment(now), until, shape, found.reason, times, found.has_begun)
-
-
-def _rescued(mark: StoredStranding, kept: int, now: float) -> StoredStranding:
-    until = moment(now + _seconds_avoided(mark.times))
-    return msgspec.structs.replace(mark, until=until, is_rescued=True, kept=kept)
-
-
-def _seconds_avoided(times: int) -> float:
-    return FIRST_SECONDS_AVOIDED * math.pow(2, min(times - 1, _MOST_DOUBLINGS))
-
-
-def _stored(marks: Mapping[str, StoredStranding]) -> dict[str, str | None]:
-    return {STRANDED: record_text(dict(marks) or None)}

@@ -71,18 +71,20 @@ class Presence:
             self._listen(record, record.stays.pop(name), ())
         if record.stays and old and _asks_something_else(record, old.binding):
             for stay in record.stays.values():
-                stay.has_new_template = True
+                stay.has_new_template, stay.rollout_since = True, now
         record.last_interpreted = binding.interpreted or record.last_interpreted
         gaining = clusters_gaining(old.binding, binding.targets) if old else ()
         for name in names:
             if name not in record.stays:
-                has_begun = name not in gaining and not _would_show_a_start(record, name, now)
-                record.stays[name] = Stay(grew_at=record.placed_at, has_begun=has_begun)
-                record.stays[name].filled_at = math.inf if name in gaining else None
+                record.stays[name] = (
+                    Stay(filled_at=math.inf, has_begun=_was_left_running(old.binding, name))
+                    if old and name in gaining
+                    else _found_in_place(record, name, now, is_first_seen=old is None)
+                )
             if old and (
                 old.binding.held.get(name) != names[name] or old.binding.is_paused_on(name)
             ):
-                record.stays[name].short_since = None  # the member needs time to follow
+                record.stays[name].restart_clocks(now)  # the member needs time to follow
             if name in gaining:
                 stay = record.stays[name]
                 stay.grew_at, stay.is_timed, stay.short_since = now, True, None
@@ -171,6 +173,8 @@ class Presence:
         self, record: Record, target: Target, stay: Stay, started: int, exist: int | None
     ) -> None:
         if exist is None:
+            # It has been applied, and its last status may have left out pods that run.
+            stay.has_begun |= stay.present is not None and not counts_every_pod(record.binding)
             stay.present, stay.confirmed = None, NO_PODS
             return
         stay.present = stay.confirmed = _by_component(record, target, stay, exist)
@@ -249,11 +253,28 @@ def _needs(workload: Workload) -> list[object]:
     ]
 
 
+def _was_left_running(old: Binding, cluster: str) -> bool:
+    """Whether a placement there only calls off an eviction."""
+    return any(each.cluster == cluster and each.keeps_pods for each in old.evictions)
+
+
+def _found_in_place(record: Record, cluster: str, now: float, *, is_first_seen: bool) -> Stay:
+    """The stay of a placement that another leader has made, or another scheduler."""
+    stored, mark = record.stored, record.stored.stranded.get(cluster)
+    stay = Stay(grew_at=record.placed_at, has_begun=not _would_show_a_start(record, cluster, now))
+    has_changed_unseen = is_first_seen and stored.reason and not stored.is_current
+    if has_changed_unseen or (mark and mark.is_rollout):
+        stay.has_new_template, stay.rollout_since = True, now
+    return stay
+
+
 def _would_show_a_start(record: Record, cluster: str, now: float) -> bool:
     """For a placement that is found in place: whether any work that it had begun would show."""
-    resource, marks = record.binding.resource, record.stored.stranded
-    if record.counted or (cluster in marks and not marks[cluster].had_begun):
+    resource, mark = record.binding.resource, record.stored.stranded.get(cluster)
+    if record.counted:
         return True
+    if mark and not mark.is_rescued:  # or else it tells of an earlier stay
+        return not mark.had_begun
     entry = status_entry(record, cluster)
     has_status = bool(entry and entry.raw.get("status"))
     if entry and entry.raw.get("appliedMessage") and not has_status:

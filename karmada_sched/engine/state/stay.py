@@ -59,3 +59,19 @@ class Stay:
     """Whether any has ever existed there."""
     has_new_template: bool = False
     """Whether they ask something else of a node, and the cluster is yet to be checked for it."""
+    rollout_since: float | None = None
+    """Since when it has been open whether those of a new template can run there."""
+
+    @property
+    def unsure_since(self) -> float | None:
+        """Since when there has been a reason to check that its pods start."""
+        if self.short_since is not None or not self.wanted:
+            return self.short_since
+        return self.rollout_since
+
+    def restart_clocks(self, now: float) -> None:
+        """Give its pods the full time again."""
+        if self.short_since is not None:
+            self.short_since = now
+        if self.rollout_since is not None:
+            self.rollout_since = now

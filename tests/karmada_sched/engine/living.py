@@ -1,6 +1,7 @@
 """Members whose pods come, end and are refused, with the controllers that keep them so."""
 
 import itertools
+import json
 from collections import deque
 
 from karmada_sched.engine.events import RoomGained
@@ -165,6 +166,10 @@ class Fleet(Rig):
             self.deliver()
             self.summarise()
         self.run(1)
+
+    def marks(self, app):
+        annotations = self.get(app.binding)["metadata"]["annotations"]
+        return json.loads(annotations.get("karmada-sched/stranded", "{}"))
 
     def warnings(self):
         return [message for reason, message in self.events if reason == "Stranded"]

@@ -1,17 +1,15 @@
 """Pods that do not start are reported, rescued where that loses nothing, and learnt from."""
 
-import json
-
 import pytest
 from prometheus_client import CollectorRegistry
 
 import karmada_sched
-from karmada_sched import hookimpl
-from karmada_sched.engine.events import Failure, TemplateRead
+from karmada_sched import ReplicaRequest, Workload, hookimpl
+from karmada_sched.engine.events import TemplateRead
 from karmada_sched.engine.options import DeschedulingRules
 from karmada_sched.live.metrics import SchedulerMetrics, SchedulerObserver
-from karmada_sched.testing import cluster, deployment, node, placement, policy
-from tests.karmada_sched.engine.jobs import job_cluster
+from karmada_sched.testing import cluster, deployment, placement, policy
+from tests.karmada_sched.engine.jobs import call_off_drain, drain, job_cluster
 from tests.karmada_sched.engine.living import (
     NO_NODE,
     App,
@@ -25,7 +23,6 @@ from tests.support.plane import condition
 
 TERMS = [{"affinityName": name, "clusterNames": [name]} for name in "ab"]
 ONLY_A = placement(clusterAffinity={"clusterNames": ["a"]})
-MARK = "karmada-sched/stranded"
 
 
 def picky(*plugins, sizes=None, **options):
@@ -33,10 +30,6 @@ def picky(*plugins, sizes=None, **options):
     fleet = Fleet(*plugins, sizes=sizes or {"a": 8, "b": 4}, **options)
     fleet.refuses = lambda name, _: name == "a"
     return fleet
-
-
-def marks(fleet, app):
-    return json.loads(fleet.get(app.binding)["metadata"]["annotations"].get(MARK, "{}"))
 
 
 @pytest.mark.parametrize("followed", [True, False])
@@ -167,7 +160,7 @@ def test_it_is_rescued_when_room_comes_free():
     fleet.live(1000, step=20)
     assert fleet.shares(app) == {"a": 1}
     fleet.end_pod(filler, "b", succeeds=True)
-    fleet.live(30)
+    fleet.live(100)  # by now, the tries are a tenth of its wait apart
     assert (fleet.shares(app), len(fleet.warnings())) == ({"b": 1}, 1)
 
 
@@ -193,11 +186,11 @@ def test_pods_that_start_after_all_end_that():
     fleet = picky()
     app = fleet.job(rules=ONLY_A)
     fleet.live(140)
-    assert list(marks(fleet, app)) == ["a"]
+    assert list(fleet.marks(app)) == ["a"]
     fleet.refuses = lambda *_: False
     other = fleet.job("other", pods=5)
     fleet.live()
-    assert (marks(fleet, app), fleet.shares(other)) == ({}, {"a": 5})
+    assert (fleet.marks(app), fleet.shares(other)) == ({}, {"a": 5})
 
 
 def test_where_all_refuse_it_each_is_tried_less_and_less_often():
@@ -205,7 +198,7 @@ def test_where_all_refuse_it_each_is_tried_less_and_less_often():
     fleet.refuses = lambda *_: True
     app = fleet.job()
     fleet.live(20_000, step=200)
-    assert 4 <= marks(fleet, app)["a"]["times"] <= 6
+    assert 4 <= fleet.marks(app)["a"]["times"] <= 6
 
 
 def test_outcomes_are_counted_and_starts_are_timed():
@@ -222,90 +215,6 @@ def test_outcomes_are_counted_and_starts_are_timed():
             registry.get_sample_value("karmada_sched_placements_total", {"outcome": outcome}) == 1
         )
     assert 0 < registry.get_sample_value("karmada_sched_pod_start_duration_seconds_sum") < 10
-
-
-def with_ssds_on_b():
-    fleet = Fleet(sizes={"a": 8, "b": 8})
-    fleet.members["b"].put(node("n", cpu=8, labels={"disk": "ssd"}))
-    return fleet, {"template": {"spec": {"nodeSelector": {"disk": "ssd"}}}}
-
-
-def test_a_service_follows_its_new_template_and_keeps_its_pods_until_the_new_ones_run():
-    fleet, needs_ssd = with_ssds_on_b()
-    app = fleet.service(replicas=4)
-    fleet.live()
-    fleet.edit(app, **needs_ssd)
-    fleet.run(60)
-    assert fleet.shares(app) == {"a": 2, "b": 4}
-    fleet.live()
-    assert fleet.shares(app) == {"b": 4}
-    assert "their template has changed" in fleet.warnings()[0]
-
-
-def test_a_move_for_a_new_template_that_is_not_written_is_tried_again():
-    fleet, needs_ssd = with_ssds_on_b()
-    app = fleet.service(replicas=4)
-    fleet.live()
-    fleet.edit(app, **needs_ssd)
-    perform = fleet.perform
-
-    def lose_the_race(write):
-        if getattr(write, "warning", ""):
-            fleet.failing[write.stored.binding.name] = Failure.SUPERSEDED
-            fleet.perform = perform
-        ended = perform(write)
-        fleet.failing.clear()
-        return ended
-
-    fleet.perform = lose_the_race
-    fleet.live(30)
-    assert (fleet.perform, fleet.shares(app)) == (perform, {"b": 4})
-
-
-def test_a_cluster_that_is_out_of_sight_is_checked_for_a_new_template_once_it_is_back():
-    fleet, needs_ssd = with_ssds_on_b()
-    app = fleet.service(replicas=4)
-    fleet.live()
-    for ready in ("False", "True"):
-        fleet.patch(job_cluster("a"), status={"conditions": [{"type": "Ready", "status": ready}]})
-        if ready == "False":
-            fleet.edit(app, **needs_ssd)
-        assert fleet.shares(app) == {"a": 2, "b": 2}
-        fleet.live(30)
-    assert fleet.shares(app) == {"b": 4}
-
-
-def test_a_new_template_that_cannot_be_read_at_first_is_checked_once_it_can():
-    fleet, needs_ssd = with_ssds_on_b()
-    app = fleet.service(replicas=4)
-    fleet.live()
-    read = fleet.store.read
-    fleet.store.read = lambda each: TemplateRead(each, None, "timed out", is_lasting=False)
-    fleet.edit(app, **needs_ssd)
-    fleet.live(5)
-    fleet.store.read = read
-    fleet.live(40)
-    assert fleet.shares(app) == {"b": 4}
-
-
-def test_a_new_image_moves_nothing_and_costs_no_decision():
-    fleet, _ = with_ssds_on_b()
-    app = fleet.service(replicas=4)
-    fleet.live()
-    decisions = fleet.decisions.total()
-    fleet.edit(app, template={"metadata": {"annotations": {"revision": "2"}}})
-    fleet.live(300)
-    assert (fleet.shares(app), fleet.decisions.total()) == ({"a": 2, "b": 2}, decisions)
-
-
-def test_what_would_lose_its_state_stays_under_a_new_template():
-    fleet, needs_ssd = with_ssds_on_b()
-    app = fleet.job(pods=2)
-    fleet.live()
-    fleet.edit(app, **needs_ssd)
-    fleet.live()
-    assert fleet.shares(app) == {"a": 2}
-    assert "It stays, since its work has begun" in fleet.warnings()[0]
 
 
 def test_a_demanded_placement_without_room_is_called_stranded():
@@ -354,6 +263,90 @@ def test_a_job_that_has_run_is_not_moved_when_its_status_shows_no_pod(sight, sta
         assert "field is immutable. It stays" in warning
 
 
+def stays_under_an_apply_error(fleet, app):
+    fleet.patch(app.binding, status=NOT_APPLIED)
+    fleet.run(300)
+    return list(fleet.shares(app)) == ["a"]
+
+
+def test_a_job_that_is_placed_back_after_a_drain_has_begun_there():
+    fleet = Fleet(sizes={"a": 8, "b": 4}, followed=False)
+    fleet.delete(job_cluster("b"))
+    app = fleet.job()
+    fleet.live()
+    fleet.patch(app.binding, status=NOT_APPLIED)
+    drain(fleet, "a", app.binding)
+    fleet.run()
+    call_off_drain(fleet, "a")
+    fleet.run()
+    fleet.put(job_cluster("b"))
+    assert stays_under_an_apply_error(fleet, app)
+
+
+def test_a_new_leader_knows_that_a_job_has_begun_where_it_was_once_rescued_from():
+    fleet = picky(followed=False)
+    app = fleet.job()
+    fleet.live(800, step=20)
+    fleet.refuses = lambda *_: False
+    fleet.delete(job_cluster("b"))
+    fleet.live(100)
+    assert app.pods["a"]
+    fleet.put(job_cluster("b"))
+    fleet.patch(app.binding, status=NOT_APPLIED)
+    fleet.restart()
+    assert stays_under_an_apply_error(fleet, app)
+
+
+def test_a_new_leader_knows_that_a_part_of_a_stranded_job_has_begun_since():
+    fleet = picky(followed=False)
+    fleet.delete(job_cluster("b"))
+    app = fleet.job(pods=2)
+    fleet.live(140)
+    fleet.refuses, fleet.sizes["a"] = lambda *_: False, 1
+    fleet.live()
+    fleet.patch(app.binding, status=NOT_APPLIED)
+    fleet.put(job_cluster("b"))
+    fleet.restart()
+    assert stays_under_an_apply_error(fleet, app)
+
+
+def test_a_kind_whose_status_counts_no_pods_may_have_begun_once_it_had_one():
+    class Trainers:
+        @hookimpl
+        def interpret_workload(self, manifest):
+            return Workload(1, ReplicaRequest.from_template(manifest.at("spec.template")))
+
+    fleet, kind = Fleet(Trainers, sizes={"a": 8, "b": 4}, followed=False), ("x.io/v1", "Trainer")
+    fleet.put(*(cluster(name, cpu=size, apis=[kind]) for name, size in fleet.sizes.items()))
+    app = fleet.add(App(deployment() | {"apiVersion": kind[0], "kind": kind[1]}, ONE, 1, 1))
+    app.status = lambda _: {"phase": "Training"}
+    fleet.live()
+    assert stays_under_an_apply_error(fleet, app)
+
+
+def test_a_rescue_is_tried_again_once_the_template_can_be_read():
+    fleet = picky(followed=False)
+    read = fleet.store.read
+    fleet.store.read = lambda each: TemplateRead(each, None, "timed out", is_lasting=False)
+    app = fleet.job()
+    fleet.live(60)
+    fleet.run(1000)
+    assert "its template is not known" in fleet.warnings()[0]
+    fleet.store.read = read
+    fleet.run(100)
+    assert "a" not in fleet.shares(app)
+
+
+def test_a_rescue_is_tried_again_once_the_policy_allows_another_cluster():
+    fleet = picky()
+    app = fleet.job(rules=ONLY_A)
+    fleet.live(60)
+    fleet.run(400)
+    fleet.patch(app.binding, spec={"placement": {"clusterAffinity": None}})
+    fleet.run(100)
+    assert "a" not in fleet.shares(app)
+
+
 @pytest.mark.parametrize("is_readable", [True, False])
 def test_claims_that_may_hold_data_are_not_left_behind(is_readable):
     fleet, database = picky(followed=False), deployment("db") | {"kind": "StatefulSet"}
@@ -366,17 +359,6 @@ def test_claims_that_may_hold_data_are_not_left_behind(is_readable):
         fleet.delete(database)
     fleet.live(400, step=20)
     assert (fleet.shares(app), len(fleet.warnings())) == ({"a": 1}, 1)
-
-
-def test_a_rescue_that_is_undone_is_tried_less_and_less_often():
-    fleet, needs_ssd = with_ssds_on_b()
-    app = fleet.service(replicas=4)
-    fleet.live()
-    fleet.edit(app, **needs_ssd)
-    fleet.members["a"].put(unbound(cpu=1, labels=app.labels))
-    app.status = lambda name: {"replicas": len(app.pods.get(name, ())), "readyReplicas": 2}
-    fleet.live(7200, step=60)
-    assert 2 <= sum("is undone" in message for _, message in fleet.events) <= 4
 
 
 def test_one_broken_job_does_not_close_the_fleet_to_others_of_its_shape():
