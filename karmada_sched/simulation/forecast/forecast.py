@@ -37,7 +37,7 @@ def forecast(present: Present, may_go_on: Callable[[], bool] = lambda: True) -> 
     elif present.is_worth_playing:
         found = _by_playing(present, records, may_go_on)
     else:
-        holders = Holders(records.values())
+        holders = Holders(records.values(), present.clusters)
         found = {
             key: holders.describe_wait(records[key], obstacle)
             for key, obstacle in present.waiting.items()
@@ -64,7 +64,7 @@ def _by_playing(
             found |= dict.fromkeys(future.waiting, why)
         return found
     left = playback.engine.state.records
-    holders = Holders(left.values())
+    holders = Holders(left.values(), present.clusters)
     for key in future.waiting:
         if wait := left[key].turn.wait:
             found[key] = holders.describe_wait(left[key], wait.obstacle)

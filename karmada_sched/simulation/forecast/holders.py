@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from karmada_sched.engine.state.record import Record
 from karmada_sched.errors import first_few
+from karmada_sched.model.cluster import Cluster
+from karmada_sched.model.resources import amounts
 from karmada_sched.pipeline.obstacle import Cause, Obstacle
 from karmada_sched.simulation.forecast.run_times import is_at_work
 
@@ -14,7 +16,10 @@ from karmada_sched.simulation.forecast.run_times import is_at_work
 class Holders:
     """The placed workloads among some records, none of which has a known end."""
 
-    def __init__(self, records: Iterable[Record]) -> None:
+    def __init__(self, records: Iterable[Record], clusters: Iterable[Cluster]) -> None:
+        self._sizes = {
+            each.name: amounts(each.summary.allocatable) for each in clusters if each.summary
+        }
         self._placed = [
             (each.binding, frozenset(demand.resources))
             for each in records
@@ -28,6 +33,8 @@ class Holders:
         resources = frozenset(demand.resources if demand else ())
         if obstacle.cause is Cause.ROOM:
             clusters = frozenset(name for each in obstacle.shortages for name in each.clusters)
+            if lacking := self._short_when_empty(record, obstacle, clusters):
+                return f"It waits for more nodes, since its clusters have too little {lacking}."
             what, rivals = "room", self._rivals(resources, clusters, None)
         elif obstacle.cause is Cause.QUOTA:
             what, rivals = "quota", self._rivals(resources, None, record.binding.namespace)
@@ -39,6 +46,20 @@ class Holders:
             return f"It waits for {what}, and no workload's end would leave it enough."
         verb = "has" if len(rivals) == 1 else "have"
         return f"It waits for {what}, and {first_few(rivals)} {verb} no known end."
+
+    def _short_when_empty(
+        self, record: Record, obstacle: Obstacle, clusters: frozenset[str]
+    ) -> str:
+        """A resource of which it needs more than they have. Some only plugins can count."""
+        sized, demand = record.sized, record.sized.demand
+        if demand is None or not clusters or not clusters <= self._sizes.keys():
+            return ""
+        units = 1 if sized.workload.components else sized.replicas
+        together = max if all(each.most_clusters == 1 for each in obstacle.shortages) else sum
+        for name, need in demand.resources.items():
+            if 0 < together(self._sizes[each].get(name, 0) for each in clusters) < need * units:
+                return name
+        return ""
 
     def _find_rivals(
         self, resources: frozenset[str], clusters: frozenset[str] | None, namespace: str | None

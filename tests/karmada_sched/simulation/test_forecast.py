@@ -94,12 +94,13 @@ def test_no_time_rests_on_an_end_that_nobody_knows(seen):
     }
 
 
-def test_one_that_is_too_large_is_told_so():
-    fleet = Fleet(sizes={"a": 4})
-    submit(fleet, "running", 2, "30m")
+@pytest.mark.parametrize("runs_for", ["30m", None])
+def test_one_that_is_too_large_is_told_so(runs_for):
+    fleet = Fleet(sizes={"a": 4, "b": 4})
+    submit(fleet, "running", 2, runs_for)
     submit(fleet, "huge", 5)
     assert expected(fleet) == {
-        "huge": "It waits for room, and no workload's end would leave it enough."
+        "huge": "It waits for more nodes, since its clusters have too little cpu."
     }
 
 
