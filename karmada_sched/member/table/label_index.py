@@ -31,15 +31,14 @@ class PodsByLabel:
 
     def selected(self, namespace: str, selector: LabelSelector) -> list[Pod]:
         """The pods that a selector matches. One that names no label's value finds none."""
-        named = [each for each in selector.requirements if each.operator == "In"]
-        candidates = min(
-            (
-                [self._index(each.key).get((namespace, value), EMPTY) for value in set(each.values)]
-                for each in named
-            ),
-            key=lambda groups: sum(map(len, groups)),
-            default=[],
-        )
+        choices = []
+        for each in selector.requirements:
+            if each.operator == "In":
+                index = self._index(each.key)
+                choices.append([index.get((namespace, value), EMPTY) for value in set(each.values)])
+                if not any(choices[-1]):  # as for each placement whose pods are still to come
+                    return []
+        candidates = min(choices, key=lambda groups: sum(map(len, groups)), default=[])
         pods = (pod for group in candidates for pod in group.values())
         return [pod for pod in pods if selector.matches(labels_of(pod))]
 

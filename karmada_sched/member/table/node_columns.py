@@ -55,6 +55,11 @@ class Layout:
         """Those that any node has."""
         return frozenset().union(*(node.labels for node in self.nodes))
 
+    @lazy
+    def resources(self) -> frozenset[str]:
+        """The names of those that any node has."""
+        return frozenset().union(*(node.allocatable for node in self.nodes))
+
 
 class NodeColumns(Columns):
     """A member's nodes in name order. Iterate for `Node` values, or use columns for speed.
@@ -225,12 +230,10 @@ class NodeColumns(Columns):
         """The same nodes with more pods on some rows."""
         return self.with_loads({row: self._loads[row].plus(pods) for row, pods in added.items()})
 
-    @lazy
+    @property
     def resources(self) -> frozenset[str]:
         """The names of the resources that any node has."""
-        return self._layout.cache.get(
-            "resources", lambda: frozenset(name for node in self for name in node.allocatable)
-        )
+        return self._layout.resources
 
     def _total(self, kind: str, resource: str) -> IntArray:
         column = self._totals.get((kind, resource))
