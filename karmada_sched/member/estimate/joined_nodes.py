@@ -32,14 +32,15 @@ class JoinedNodes(NodeColumns):
     ) -> None:
         self.parts, self._parts = parts, list(parts.values())
         self._layouts: list[Layout] = [part._layout for part in self._parts]
-        if earlier and earlier._layouts == self._layouts:
-            layout = earlier._layout
-        else:
-            layout = Layout(itertools.chain.from_iterable(self._parts))
+        if earlier and earlier._layouts != self._layouts:
+            earlier = None
+        layout = earlier._layout if earlier else Layout(itertools.chain.from_iterable(self._parts))
         super().__init__(layout, [])
         self.starts = [0, *itertools.accumulate(len(each.nodes) for each in self._layouts[:-1])]
         """The first row of each member."""
         self.positions = {name: position for position, name in enumerate(parts)}
+        if earlier:
+            self._take_totals_from(earlier)
 
     def rows(self, cluster: str) -> range:
         """Those of one member."""
@@ -53,12 +54,22 @@ class JoinedNodes(NodeColumns):
         part = bisect.bisect_right(self.starts, row) - 1
         return self._parts[part].pods_on(row - self.starts[part])
 
+    def _take_totals_from(self, earlier: JoinedNodes) -> None:
+        """A decision changes the pods of only a few members."""
+        parts = zip(self.starts, self._parts, earlier._parts, strict=True)
+        changed = [(start, part) for start, part, old in parts if part is not old]
+        for (kind, resource), column in list(earlier._totals.items()):
+            patched = column.copy()
+            for start, part in changed:
+                own = _total_of(part, kind, resource)
+                patched[start : start + len(own)] = own
+            self._totals[kind, resource] = read_only(patched)
+
     def _total(self, kind: str, resource: str) -> IntArray:
+        if resource not in self.resources:  # requests choose the names: keep only real ones
+            return self._layout.zeros
         if (key := (kind, resource)) not in self._totals:
-            columns = [
-                part._total(kind, resource) if resource in part.resources else part._layout.zeros
-                for part in self._parts
-            ]
+            columns = [_total_of(part, kind, resource) for part in self._parts]
             self._totals[key] = read_only(np.concatenate(columns))
         return self._totals[key]
 
@@ -68,6 +79,10 @@ class JoinedNodes(NodeColumns):
 
     def _derive(self, value_of: Callable[[Node, Sequence[Pod]], _Value]) -> tuple[_Value, ...]:
         return tuple(itertools.chain.from_iterable(part.derived(value_of) for part in self._parts))
+
+
+def _total_of(part: NodeColumns, kind: str, resource: str) -> IntArray:
+    return part._total(kind, resource) if resource in part._layout.resources else part._layout.zeros
 
 
 class _JoinedGroups(Mapping[Hashable, Mapping[int, int]]):
