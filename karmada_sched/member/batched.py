@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 from karmada_sched.errors import PluginError
-from karmada_sched.framework.profile import Profile, Run
+from karmada_sched.framework.profile import Run
 from karmada_sched.member.counting import capped
 from karmada_sched.member.estimate.admission import admit
 from karmada_sched.member.estimate.joined_nodes import JoinedNodes
@@ -24,7 +24,7 @@ from karmada_sched.member.estimate.limits import Causes, counts_when_empty
 from karmada_sched.member.estimate.packing import Packing
 from karmada_sched.member.estimate.survey import Survey, survey
 from karmada_sched.member.holds.placing import Placed, Placing
-from karmada_sched.member.holds.spots import find_spots_on_each
+from karmada_sched.member.holds.spots import Asked, find_spots_on_each, has_rules_between_pods
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.member.table.table import MemberSnapshot
 from karmada_sched.model.answers import Estimate
@@ -61,23 +61,12 @@ def is_plain(demand: Demand) -> bool:
     return demand.unit == "replicas" and not demand.constraints
 
 
-class _Asked(NamedTuple):
-    """What the plugins have said about the joined nodes."""
-
-    demand: Demand
-    profile: Profile
-    objects: MemberObjects
-    admitted: Demand
-    found: Survey
-
-
 class BatchedCounter:
     """Keeps one table of all the members that were ever asked, since a new one is slow to make."""
 
     def __init__(self) -> None:
         self._joined = JoinedNodes({})
-        self._last: _Asked | None = None
-        """As a rule, the next reservation is for the demand that was last counted."""
+        self._last: Asked | None = None
 
     def forget(self, cluster: str) -> None:
         """Drop the nodes of a member that has left."""
@@ -121,11 +110,7 @@ class BatchedCounter:
         if not _is_worth_it(len(members), self._joined):
             return False
         nodes, asked = self._join({name: each.nodes for name, each in members.items()}), self._last
-        if not (
-            asked
-            and asked.found.problem.nodes is nodes
-            and (asked.demand, asked.profile) == (demand, run.profile)
-        ):
+        if not (asked and asked.is_about(run, demand, nodes)):
             asked = _ask(run, next(iter(members.values())).objects, demand, nodes)
         if asked is None:
             return False
@@ -193,7 +178,7 @@ class _Counts(NamedTuple):
         return estimate
 
 
-def _ask(run: Run, objects: MemberObjects, demand: Demand, nodes: JoinedNodes) -> _Asked | None:
+def _ask(run: Run, objects: MemberObjects, demand: Demand, nodes: JoinedNodes) -> Asked | None:
     run = attrs.evolve(run, objects=objects, warnings=[])
     try:
         admitted = admit(run, demand)
@@ -202,15 +187,14 @@ def _ask(run: Run, objects: MemberObjects, demand: Demand, nodes: JoinedNodes) -
         found = survey(run, admitted, nodes)
     except PluginError:
         return None
-    has_rules_between_pods = found.problem.constraints or found.filters[0] < len(found.refusals[0])
-    if has_rules_between_pods or run.warnings or not found.dimensions:
+    if has_rules_between_pods(found) or run.warnings or not found.dimensions:
         return None
     if nodes.claimed_resources & admitted.resources.keys():  # each member must note that itself
         return None
-    return _Asked(demand, run.profile, objects, admitted, found)
+    return Asked(demand, run.profile, objects, admitted, found)
 
 
-def _count(run: Run, asked: _Asked, nodes: JoinedNodes) -> _Counts:
+def _count(run: Run, asked: Asked, nodes: JoinedNodes) -> _Counts:
     counts = np.add.reduceat(asked.found.problem.room[0], nodes.starts).tolist()
     totals = counts_when_empty(asked.found, nodes.starts) if run.wants_totals else None
     causes = _Explanation(asked.found, nodes.starts)

@@ -12,7 +12,7 @@ from karmada_sched.framework.profile import Run
 from karmada_sched.member.estimate.arranging import arrange, pack
 from karmada_sched.member.estimate.limits import Causes, counts_when_empty
 from karmada_sched.member.estimate.packing import Packing
-from karmada_sched.member.estimate.survey import room_for, survey
+from karmada_sched.member.estimate.survey import Survey, room_for, survey
 from karmada_sched.member.holds.placing import Placed
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.member.table.table import MemberSnapshot
@@ -30,8 +30,12 @@ def count_on_nodes(
     run: Run, demand: Demand, nodes: NodeColumns, limit: int = INT32_MAX
 ) -> Estimate | None:
     """How many units the nodes take, up to `limit`; ``None`` if no plugin limits that."""
-    found = survey(run, demand, nodes, limit)
-    problem = found.problem
+    return count_surveyed(run, demand, survey(run, demand, nodes, limit))
+
+
+def count_surveyed(run: Run, demand: Demand, found: Survey) -> Estimate | None:
+    """`count_on_nodes`, once the plugins have been asked about the nodes."""
+    problem, nodes, limit = found.problem, found.problem.nodes, found.problem.limit
     if problem.constraints:
         most = max(_MOST_CONSTRAINED_PODS // demand.pods, _FEWEST_SETS_COUNTED)
         problem = attrs.evolve(problem, limit=min(most, limit))

@@ -12,13 +12,15 @@ import attrs
 from karmada_sched.errors import KarmadaSchedError, PluginError
 from karmada_sched.framework.profile import Profile, Run
 from karmada_sched.member.batched import BatchedCounter, Present, can_batch, is_plain
-from karmada_sched.member.counting import capped, count_on_nodes
+from karmada_sched.member.counting import capped, count_on_nodes, count_surveyed
 from karmada_sched.member.estimate.admission import admit
+from karmada_sched.member.estimate.survey import survey
 from karmada_sched.member.growth.member_growth import MemberGrowth, with_unknown_growth
 from karmada_sched.member.growth.new_nodes import NewNode
 from karmada_sched.member.holds.claims import Held, count_that_keeps_off, hold
 from karmada_sched.member.holds.index import Reservations
 from karmada_sched.member.holds.placing import Placed, ReservedRoom
+from karmada_sched.member.holds.spots import Asked, is_simple
 from karmada_sched.member.interface import Answers, Member, answer_or_failure
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.member.table.table import FrozenTable, MemberSnapshot, MemberTable
@@ -270,7 +272,7 @@ class LocalMember:
         if not demand.components:
             return Estimate(INT32_MAX, "nothing: it has no pods", honours_reservations=True)
         objects = self._table.objects.snapshot()
-        here = run.reading(MemberObjects(objects, run.objects))
+        here = run.reading(seen := MemberObjects(objects, run.objects))
         admitted = admit(here, demand)
         if isinstance(admitted, Rejection):
             why, every = admitted.message, demand.constraints
@@ -284,7 +286,11 @@ class LocalMember:
         elif claims:
             on_nodes = _count_beside(here, admitted, claims, placed)
         else:
-            on_nodes = count_on_nodes(here, admitted, placed.nodes)
+            found = survey(here, admitted, placed.nodes)
+            if run.profile.estimates_by_defaults and is_simple(run, admitted, found):
+                so_far = seen.continued(objects, run.objects)  # the caps will look at more
+                self.reserved.last_asked = Asked(demand, run.profile, so_far, admitted, found)
+            on_nodes = count_surveyed(here, admitted, found)
         estimate = capped(here, admitted, on_nodes, placed, snapshot)
         if estimate and may_grow:
             held = claims.held if claims else Held(placed.nodes)

@@ -14,7 +14,13 @@ from typing import NamedTuple
 import attrs
 
 from karmada_sched.framework.profile import Profile, Run
-from karmada_sched.member.holds.spots import Spots, find_spots, with_spots
+from karmada_sched.member.holds.spots import (
+    Asked,
+    Spots,
+    find_spots,
+    find_spots_as_asked,
+    with_spots,
+)
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.member.table.own_pods import is_selected, match_pods
 from karmada_sched.member.table.table import MemberTable
@@ -64,6 +70,7 @@ class ReservedRoom:
     def __init__(self, followed: MemberTable | None) -> None:
         self._table = followed
         self.memory: _Memory | None = None
+        self.last_asked: Asked | None = None
 
     def place(
         self, run: Run, nodes: NodeColumns, objects: Objects, reserved: tuple[Reservation, ...]
@@ -166,7 +173,16 @@ class Placing:
     def place_next(self, run: Run) -> None:
         """Find nodes for `next`, and put it there."""
         run.deadline.check()
-        self.take(find_spots(run.reading(self.objects), self._rest[0][1], self.nodes))
+        run, asked, reserved = run.reading(self.objects), self._room.last_asked, self._rest[0][1]
+        if (
+            asked
+            and reserved.count
+            and asked.is_about(run, reserved.demand, self.nodes)
+            and self.objects.has_same_as(asked.objects)
+        ):
+            self.take(find_spots_as_asked(run, asked, reserved.count))
+        else:
+            self.take(find_spots(run, reserved, self.nodes))
 
     def finish(self, run: Run) -> Placed:
         """Place all that are left. After a time-out, the next call goes on from there."""

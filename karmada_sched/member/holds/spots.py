@@ -8,15 +8,16 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from karmada_sched.framework.profile import Run
+from karmada_sched.framework.profile import Profile, Run
 from karmada_sched.member.estimate.admission import admit
 from karmada_sched.member.estimate.arranging import arrange, pack
-from karmada_sched.member.estimate.packing import PackingProblem
-from karmada_sched.member.estimate.survey import survey
+from karmada_sched.member.estimate.packing import Packing, PackingProblem
+from karmada_sched.member.estimate.survey import Survey, survey
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.model.columns import BoolArray
 from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.node import Node
+from karmada_sched.model.objects import MemberObjects
 from karmada_sched.model.pod import SCORING_DEFAULTS, Pod
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.reservation import Reservation
@@ -37,6 +38,31 @@ class Spots(NamedTuple):
     """False if some of its pods found no node, or if rules between pods chose their nodes."""
     is_in_pieces: bool = False
     """Whether some pods of a set were placed singly, since the whole did not fit."""
+
+
+class Asked(NamedTuple):
+    """What the plugins have said about a demand on some nodes.
+
+    As a rule, the next reservation is for the demand that was last counted.
+    """
+
+    demand: Demand
+    profile: Profile
+    objects: MemberObjects
+    admitted: Demand
+    found: Survey
+
+    def is_about(self, run: Run, demand: Demand, nodes: NodeColumns) -> bool:
+        """Whether they would say the same again, as long as its `objects` hold."""
+        is_same = self.found.problem.nodes is nodes and self.profile is run.profile
+        return is_same and self.demand == demand
+
+
+def is_simple(run: Run, admitted: Demand, found: Survey) -> bool:
+    """Whether replicas need only room on a node, and no plugin has had a warning."""
+    if admitted.unit != "replicas" or admitted.constraints or run.warnings:
+        return False
+    return bool(found.dimensions) and not has_rules_between_pods(found)
 
 
 def with_spots(nodes: NodeColumns, spots: Iterable[Spot]) -> NodeColumns:
@@ -63,6 +89,14 @@ def find_spots(run: Run, reservation: Reservation, nodes: NodeColumns) -> Spots:
     return Spots(
         Reservation(demand, count), spots, placed == count and not is_constrained, is_in_pieces
     )
+
+
+def find_spots_as_asked(run: Run, asked: Asked, count: int) -> Spots:
+    """`find_spots` for replicas of which `is_simple` holds."""
+    problem = attrs.evolve(asked.found.problem, limit=min(count, INT32_MAX))
+    packing = pack(run, problem)
+    spots = _spots_of(asked.admitted, packing, problem.nodes)
+    return Spots(Reservation(asked.admitted, count), spots, packing.count == count)
 
 
 def find_spots_on_each(
@@ -114,12 +148,21 @@ def _pack(run: Run, demand: Demand, count: int, nodes: NodeColumns) -> tuple[lis
         return [], count, False
     problem = found.problem
     packing = arrange(run, demand, problem) or pack(run, problem)
+    is_constrained = has_rules_between_pods(found) or bool(demand.constraints)
+    return _spots_of(demand, packing, nodes), packing.count, is_constrained
+
+
+def has_rules_between_pods(found: Survey) -> bool:
+    """Whether a pod's nodes depend on other pods, beyond the room that those take."""
+    return bool(found.problem.constraints) or found.filters[0] < len(found.refusals[0])
+
+
+def _spots_of(demand: Demand, packing: Packing, nodes: NodeColumns) -> list[Spot]:
     spots = []
     for component, counts in zip(demand.components, packing.pods, strict=True):
         pod = reserved_pod(demand.namespace, component)
         spots += [(nodes[row], pod, int(counts[row])) for row in counts.nonzero()[0].tolist()]
-    has_limits = found.filters[0] < len(found.refusals[0])
-    return spots, packing.count, bool(problem.constraints or has_limits or demand.constraints)
+    return spots
 
 
 def reserved_name(component: Component) -> str:
