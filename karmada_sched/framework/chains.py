@@ -144,6 +144,9 @@ NODE_LEVEL_HOOKS = frozenset(
     for hook in CHAINS[chain].hooks
 )
 ESTIMATING_HOOKS = NODE_LEVEL_HOOKS | {"estimate_capacity", "limit_capacity", "node_groups"}
+DECIDING_HOOKS = ESTIMATING_HOOKS.union(
+    *(CHAINS[name].hooks for name in ("hold", "filter", "score", "select", "assign", "quota"))
+)
 MOVES_STUCK_SETS = "StuckSets"
 """The plugin that ``--move-stuck-sets`` switches on."""
 _BUILT_IN_PRIORITIES: Mapping[str, int] = MappingProxyType({"Accurate": 20, "General": 10})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -18,10 +18,12 @@ from karmada_sched.errors import (
     first_few,
     suggest,
 )
+from karmada_sched.framework.chains import DECIDING_HOOKS
 from karmada_sched.framework.checks import check_type
 from karmada_sched.framework.profile import Run, Timing
 from karmada_sched.framework.profiles import Profiles
 from karmada_sched.framework.watchdog import Watchdog
+from karmada_sched.member.local import LocalMember
 from karmada_sched.model.answers import Later
 from karmada_sched.model.binding import (
     DEFAULT_SCHEDULER,
@@ -116,8 +118,16 @@ class Pipeline:
 
     def ask_about(self, run: Run, hook: str, question: Callable[[], _Result]) -> _Result:
         """`ask`, for a hook that is called so often that the default plugins are not watched."""
-        is_safe = all(link.is_default for link in run.profile.links[hook])
-        return question() if is_safe else self.ask(question)
+        return self.ask_chains(run, (hook,), question)
+
+    def ask_chains(
+        self, run: Run, hooks: Iterable[str], question: Callable[[], _Result]
+    ) -> _Result:
+        """`ask_about`, for several hooks. Handing work to another thread slows it down."""
+        links = run.profile.links
+        if self.watchdog and not all(link.is_default for hook in hooks for link in links[hook]):
+            return self.watchdog.run(question)
+        return question()
 
     def decide(self, binding: Binding, world: World) -> Decision:
         """Place one binding. A plugin's fault fails this decision and raises nothing."""
@@ -141,8 +151,11 @@ class Pipeline:
         if name not in (*profiles, DEFAULT_SCHEDULER):
             run.warn(f"no profile is configured for schedulerName {brief(name)}; used the default")
         while True:
+            decide = partial(self._decide, run, binding, world, reads)
             try:
-                return self.ask(partial(self._decide, run, binding, world, reads))
+                if self.watchdog and _may_take_long(binding, world):
+                    return self.ask(decide)
+                return self.ask_chains(run, DECIDING_HOOKS, decide)
             except PluginError as error:
                 if not _is_newly_stuck_and_optional(run, error):
                     return faulty_decision(binding, error)
@@ -231,6 +244,14 @@ class _Failure(NamedTuple):
     evidence: Evidence
     returned: tuple[Target, ...] | None = None
     """Pods that still run go back even so, or Karmada would delete them."""
+
+
+def _may_take_long(binding: Binding, world: World) -> bool:
+    """Even with the default plugins, if they must pack its pods or wait for a server."""
+    workload = binding.interpreted or binding.workload
+    if workload.components or (workload.request and workload.request.constraints):
+        return True
+    return not all(isinstance(each, LocalMember) for each in world.members.values())
 
 
 def _is_newly_stuck_and_optional(run: Run, error: PluginError) -> bool:

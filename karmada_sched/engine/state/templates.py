@@ -22,6 +22,7 @@ from karmada_sched.engine.state.template_reads import (
     Urgency,
 )
 from karmada_sched.errors import InputError, PluginError
+from karmada_sched.framework.chains import CHAINS
 from karmada_sched.manifests.detector import interpret
 from karmada_sched.manifests.unsized import asks_for_resources
 from karmada_sched.model.binding import Binding
@@ -134,8 +135,10 @@ class Templates:
         )
         resource = Manifest(manifest.raw, warn=run.warn)
         try:
-            workload = self._pipeline.ask(
-                lambda: interpret(run, resource, self._clusters(), for_estimate=False)
+            workload = self._pipeline.ask_chains(
+                run,
+                CHAINS["interpreter"].hooks,
+                lambda: interpret(run, resource, self._clusters(), for_estimate=False),
             )
         except PluginError as error:
             return Sizing(fault=error)
