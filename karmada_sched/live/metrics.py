@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from types import MappingProxyType
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
@@ -54,11 +55,11 @@ class SchedulerMetrics:
         self._whole = histogram(
             "e2e_scheduling", "A decision and its writes.", outcome, 1e-3, 2, 15
         )
-        self._step = histogram("scheduling_algorithm", "One step.", ("schedule_step",), 1e-3, 2, 15)
-        self._chain = histogram("framework_extension_point", "One chain.", point, 1e-4, 2, 12)
-        self._plugin = histogram(
-            "plugin_execution", "One plugin.", ("plugin", *point), 1e-5, 1.5, 20
-        )
+        step = histogram("scheduling_algorithm", "One step.", ("schedule_step",), 1e-3, 2, 15)
+        chain = histogram("framework_extension_point", "One chain.", point, 1e-4, 2, 12)
+        plugin = histogram("plugin_execution", "One plugin.", ("plugin", *point), 1e-5, 1.5, 20)
+        # Finding a series by its labels takes longer than adding to it.
+        self._step, self._chain, self._plugin = (cache(e.labels) for e in (step, chain, plugin))
         self.incoming = Counter(
             "karmada_scheduler_queue_incoming_bindings_total",
             "Bindings queued.",
@@ -111,12 +112,10 @@ class SchedulerMetrics:
             if each.hook in _STEPS:
                 seconds[each.hook] += each.seconds
                 result = "Error" if each.failed else "Success"
-                self._plugin.labels(each.plugin, _STEPS[each.hook], result).observe(each.seconds)
+                self._plugin(each.plugin, _STEPS[each.hook], result).observe(each.seconds)
         for hook, total in seconds.items():
-            self._step.labels(_STEPS[hook]).observe(total)
-            self._chain.labels(_STEPS[hook], "Error" if hook in failed else "Success").observe(
-                total
-            )
+            self._step(_STEPS[hook]).observe(total)
+            self._chain(_STEPS[hook], "Error" if hook in failed else "Success").observe(total)
 
     def attempted(self, trigger: str, result: str, seconds: float) -> None:
         """Count a decision whose writes are over."""

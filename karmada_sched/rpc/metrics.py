@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
@@ -35,13 +36,14 @@ class EstimatorMetrics:
             buckets=exponential_buckets(0.0001, 2, 12),
             registry=registry,
         )
-        self._plugin = Histogram(
+        plugin = Histogram(
             f"{_PREFIX}plugin_execution_duration_seconds",
             "Time in one call of a plugin.",
             ("estimating_plugin", _POINT),
             buckets=exponential_buckets(0.00001, 1.5, 20),
             registry=registry,
         )
+        self._plugin = cache(plugin.labels)  # finding a series takes longer than adding to it
         self._abstained = Counter(
             "karmada_sched_estimator_no_opinion_total",
             "Calls answered with -1.",
@@ -77,4 +79,4 @@ class EstimatorMetrics:
             point = "estimate_replicas" if method == protocol.REPLICAS else "estimate_components"
             self._chain.labels(point).observe(in_chain)
             for timing in timings:
-                self._plugin.labels(timing.plugin, point).observe(timing.seconds)
+                self._plugin(timing.plugin, point).observe(timing.seconds)

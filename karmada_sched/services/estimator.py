@@ -30,7 +30,7 @@ from karmada_sched.services.settings import ApiFlags, MemberFlags, PluginFlags, 
 _log = logging.getLogger(__name__)
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_FINISH = 3.0
-_SECONDS_BETWEEN_FLUSHES = 0.1
+_SECONDS_BETWEEN_FLUSHES = 1.0
 
 
 @attrs.frozen
