@@ -107,8 +107,9 @@ def _stays_replicas(binding: Binding, real: Workload) -> bool:
     """Otherwise each of its clusters runs the whole resource, which is a set."""
     if not binding.has_replicas:
         return False
-    is_split = binding.is_divided and not _goes_to_one_cluster(binding)
-    return not real.components or is_split or not binding.replicas
+    if not real.components or not binding.replicas:
+        return True
+    return binding.is_divided and not _goes_to_one_cluster(binding)
 
 
 def _goes_to_one_cluster(binding: Binding) -> bool:
@@ -122,7 +123,8 @@ def _components(real: Workload) -> Sequence[Component]:
 
 def _as_replicas(binding: Binding, real: Workload) -> Workload:
     if not real.components:
-        return attrs.evolve(real, replicas=binding.replicas)
+        is_same = real.replicas == binding.replicas  # one object keeps comparisons short
+        return real if is_same else attrs.evolve(real, replicas=binding.replicas)
     request = _largest(real.components)
     if sum(each.replicas for each in real.components) <= binding.replicas:
         return Workload(binding.replicas, request, pod_selector=real.pod_selector)

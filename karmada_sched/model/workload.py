@@ -283,7 +283,7 @@ def _with_pods(components: Iterable[Component]) -> tuple[Component, ...]:
     return tuple(component for component in components if component.replicas)
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Demand:
     """One unit of what an estimator counts: a replica, or a whole set of components.
 
@@ -322,6 +322,8 @@ class Demand:
     @property
     def resources(self) -> dict[str, int]:
         """What one unit requests in all, ``pods`` included; cpu is in millicores."""
+        if len(self.components) == 1 and self.components[0].replicas == 1:
+            return {**self.components[0].request.resources, PODS: 1}
         total: dict[str, int] = {}
         for component in self.components:
             for name, value in component.request.resources.items():

@@ -9,7 +9,7 @@ from karmada_sched.model.binding import Binding, qualified
 from karmada_sched.model.federated_quota import usage_of
 from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.resources import ResourceList, add_resources
-from karmada_sched.model.sized import pods_of_share
+from karmada_sched.model.sized import as_sized, pods_of, sized_target
 from karmada_sched.model.workload import Component
 
 Group = tuple[str, str, str]
@@ -70,7 +70,8 @@ class Bindings:
         if binding.has_finished or workload.is_suspended:
             return ()
         finished = {each.name for each in binding.finished_on}
-        shares = (pods_of_share(binding, t) for t in binding.targets if t.name not in finished)
+        sized, at_work = as_sized(binding), (t for t in binding.targets if t.name not in finished)
+        shares = (pods_of(sized, sized_target(binding, each)) for each in at_work)
         return [each for share in shares for each in share.components]
 
     def affinity_peers(self, binding: Binding) -> Sequence[Binding]:

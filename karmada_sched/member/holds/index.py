@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from karmada_sched.model.reservation import Reservation
 from karmada_sched.model.resources import PODS, bulk
 from karmada_sched.model.workload import Demand
 
+_Key = TypeVar("_Key")
+
 
 class Reservations:
     """Outstanding reservations, as plugins see them. False when there are none."""
 
     def __init__(self) -> None:
         self._by_cluster: dict[str, dict[Hashable, Reservation]] = {}
-        self._shapes: dict[str, Counter[Demand]] = {}
+        self._shapes: dict[str, dict[Demand, int]] = {}
         self._totals: dict[str, dict[str, int]] = {}
         self._listed: dict[str, tuple[Reservation, ...]] = {}
         self._claims: Counter[str] = Counter()
@@ -76,7 +79,7 @@ class Reservations:
             if cluster not in copied:
                 copied.add(cluster)
                 trial._by_cluster[cluster] = dict(self._by_cluster.get(cluster, {}))
-                trial._shapes[cluster] = Counter(self._shapes.get(cluster, {}))
+                trial._shapes[cluster] = dict(self._shapes.get(cluster, {}))
             trial.put(owner, cluster, reservation)
         trial._by_cluster = {name: each for name, each in trial._by_cluster.items() if each}
         return trial
@@ -108,15 +111,17 @@ class ReservationIndex(Reservations):
     def _count(self, cluster: str, reservation: Reservation, sign: int) -> None:
         if reservation.is_claim:
             self._claims[cluster] += sign
-        shapes = self._shapes.setdefault(cluster, Counter())
-        shapes[reservation.demand] += sign * reservation.count
-        if not shapes[reservation.demand]:
-            del shapes[reservation.demand]
-        for resource, value in reservation.resources.items():
-            totals = self._totals.setdefault(resource, {})
-            totals[cluster] = totals.get(cluster, 0) + sign * value
-            if not totals[cluster]:
-                del totals[cluster]
+        demand, units = reservation.demand, sign * reservation.count
+        _add(self._shapes.setdefault(cluster, {}), demand, units)
+        for resource, value in demand.resources.items():
+            _add(self._totals.setdefault(resource, {}), cluster, units * value)
+
+
+def _add(totals: dict[_Key, int], key: _Key, change: int) -> None:
+    if total := totals.get(key, 0) + change:
+        totals[key] = total
+    else:
+        totals.pop(key, None)
 
 
 def largest_first(reserved: Iterable[Reservation]) -> list[Reservation]:

@@ -62,8 +62,11 @@ class General:
         deadline: Deadline,
         warn: Warn,
     ) -> EstimateColumn:
+        # Read now, for the reservations will have changed by the time that somebody asks why.
+        named = demand.resources if reservations else ()
+        reserved_now = {name: reservations.total(name, clusters) for name in named}
         bounds = {
-            resource: _summary_bound(resource, need, clusters, reservations)
+            resource: _summary_bound(clusters.spare(resource), need, reserved_now.get(resource))
             for resource, need in demand.resources.items()
         }
         modelled = clusters.derived(models.has_model)
@@ -86,9 +89,6 @@ class General:
             is_reserved = limit in reserved_now and reserved_now[limit][row]
             return f"the summary's spare {limit}{', less what is reserved' if is_reserved else ''}"
 
-        # Read now, for the reservations will have changed by the time that somebody asks why.
-        named = demand.resources if reservations else ()
-        reserved_now = {name: reservations.total(name, clusters) for name in named}
         return EstimateColumn(
             np.minimum.reduce(list(bounds.values())),
             clusters.derived(_has_summary),
@@ -97,12 +97,9 @@ class General:
         )
 
 
-def _summary_bound(
-    resource: str, need: int, clusters: ClusterColumns, reservations: Reservations
-) -> IntArray:
-    spare = clusters.spare(resource)
-    if reservations:
-        spare = np.maximum(spare - reservations.total(resource, clusters), 0)
+def _summary_bound(spare: IntArray, need: int, reserved: IntArray | None) -> IntArray:
+    if reserved is not None:
+        spare = np.maximum(spare - reserved, 0)
     return spare // need if need <= _PLENTY else spare * 0
 
 
