@@ -22,6 +22,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from contrib.benchmarks.harness import cpu_seconds, peak_mib, report
@@ -70,11 +71,13 @@ class Bench:
         flags += [f"--metrics-bind-address=127.0.0.1:{port}", "--health-probe-bind-address=0"]
         process = Process([*command, *flags], self.servers.folder / "scheduler.log")
         try:
+            pid, cpu_at = process.popen.pid, {}
             while scheduled(port) < count:
-                process.wait_until(lambda: True)
-                time.sleep(5)  # showing the metrics takes time from the work
-            pid = process.popen.pid
-            used = f"{peak_mib(pid):.0f} MiB, {cpu_seconds(pid) / count * 1000:.1f} ms of CPU each"
+                for _ in range(20):  # showing the metrics takes time from the work
+                    process.wait_until(lambda: True)
+                    time.sleep(0.25)
+                    cpu_at[time.time()] = cpu_seconds(pid)
+            memory = peak_mib(pid)
         finally:
             process.stop()
         stored = self.api.list(self.plane.draft())
@@ -84,6 +87,7 @@ class Bench:
         tenth = max(len(progress) // 10, 3)
         first, last = rate(progress[:tenth]), rate(progress[-tenth:])
         ends = f"first tenth {first:.0f}, last {last:.0f}"
+        used = f"{memory:.0f} MiB, {cpu_for_each(progress, cpu_at) * 1000:.1f} ms of CPU each"
         report(label, rate(progress), "/s", note=f"{ends}; {used}")
 
     def ceiling(self, count: int) -> None:
@@ -213,6 +217,13 @@ def progress_of(stored: Sequence[dict[str, Any]]) -> list[tuple[float, float]]:
 def rate(progress: Sequence[tuple[float, float]]) -> float:
     (start, first), (end, last) = progress[0], progress[-1]
     return (last - first) / max(end - start, 1e-9)
+
+
+def cpu_for_each(progress: Sequence[tuple[float, float]], cpu_at: dict[float, float]) -> float:
+    """In the same seconds as the rate, so without the start, which takes long with members."""
+    (start, first), (end, last) = progress[0], progress[-1]
+    before, after = np.interp([start + 1, end + 1], list(cpu_at), list(cpu_at.values()))
+    return float(after - before) / max(last - first, 1)
 
 
 def main() -> None:
