@@ -3,9 +3,9 @@
 python -m contrib.benchmarks.serve_members DUMP [--peer FOLDER] [SCENARIO]...
 
 One API server holds DUMP and stands for every member, which each watch it for themselves. The
-scenarios are karmada, inside, one, each, summaries and large. FOLDER has Karmada's `scheduler` and
-`scheduler-estimator`. The second listens on every interface, so --peer runs only where loopback is
-the only one.
+scenarios are karmada, protected, inside, one, each, summaries and large. FOLDER has Karmada's
+`scheduler` and `scheduler-estimator`. The second listens on every interface, so --peer runs only
+where loopback is the only one.
 """
 
 import argparse
@@ -83,12 +83,16 @@ class MemberBench(Bench):
             for each in processes:
                 each.stop()
 
-    def karmada(self) -> None:
+    def protected(self) -> None:
+        gate = "--feature-gates=SchedulingOvercommitProtection=true"
+        self.karmada("Karmada, with its protection", gate)
+
+    def karmada(self, label: str = "Karmada, without its protection", *gates: str) -> None:
         if not self.peer:
             return
         running = {}
         for name in self.names:
-            command = [self.peer / "scheduler-estimator", f"--cluster-name={name}"]
+            command = [self.peer / "scheduler-estimator", f"--cluster-name={name}", *gates]
             flags = [
                 f"--kubeconfig={self.member.kubeconfig}",
                 f"--server-port={(port := free_port())}",
@@ -97,7 +101,7 @@ class MemberBench(Bench):
             running[name] = Process([*command, *flags, *quiet], self.servers.folder / name), port
         with self.estimators_at(running):
             scheduler = (self.peer / "scheduler", *FAST, "--enable-scheduler-estimator")
-            self.burst("Karmada, without its protection", scheduler, BINDINGS)
+            self.burst(label, (*scheduler, *gates), BINDINGS)
 
     def inside(self) -> None:
         self.burst("members in the scheduler", (*OURS, *FAST, *self.contexts()), BINDINGS)
@@ -153,7 +157,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dump", type=Path)
     parser.add_argument(
-        "scenarios", nargs="*", default=["karmada", "inside", "one", "each", "summaries"]
+        "scenarios",
+        nargs="*",
+        default=["karmada", "protected", "inside", "one", "each", "summaries"],
     )
     parser.add_argument("--peer", type=Path, help="the folder of Karmada's programs")
     options = parser.parse_intermixed_args()
