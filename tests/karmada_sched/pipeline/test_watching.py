@@ -17,9 +17,9 @@ from karmada_sched.testing import binding, cluster
 class Counting(Watchdog):
     runs = 0
 
-    def run(self, work):
+    def run(self, *arguments):
         self.runs += 1
-        return super().run(work)
+        return super().run(*arguments)
 
 
 class Scores:
