@@ -294,6 +294,14 @@ class Demand:
     """Those with at least one replica, in the order that their pods are created."""
     unit: Unit = "sets"
     namespace: str = ""
+    traits: Collection[str] = attrs.field(init=False, eq=False, repr=False)
+    """The `ReplicaRequest.traits` of all its components."""
+
+    @traits.default
+    def _traits_of_all(self) -> Collection[str]:
+        if len(self.components) == 1:
+            return self.components[0].request.traits
+        return {name for each in self.components for name in each.request.traits}
 
     @classmethod
     def of_replicas(cls, request: ReplicaRequest, namespace: str = "") -> Demand:
@@ -311,13 +319,6 @@ class Demand:
         if len(self.components) == 1:  # every node-level plugin asks
             return self.components[0].request.constraints
         return frozenset().union(*(each.request.constraints for each in self.components))
-
-    @property
-    def traits(self) -> Collection[str]:
-        """The `ReplicaRequest.traits` of all its components."""
-        if len(self.components) == 1:
-            return self.components[0].request.traits
-        return {name for each in self.components for name in each.request.traits}
 
     @property
     def resources(self) -> dict[str, int]:

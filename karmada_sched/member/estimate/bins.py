@@ -19,6 +19,7 @@ from karmada_sched.model.workload import Component
 
 _Needs = list[tuple[int, int]]
 """The dimensions that a pod uses, each with how much."""
+_MOST_NODES_COUNTED_SINGLY = 32
 
 
 class Bins:
@@ -45,8 +46,10 @@ class Bins:
         """For some nodes, newer figures than `_free` has."""
         self._needs_on: dict[int, list[_Needs]] = {}
         self._are_nodes_alike = needs.shape[2] == 1
-        self._room: dict[int, tuple[IntArray, set[int]]] = {}
-        """By component: its `room`, and the nodes for which that is out of date."""
+        self._changed: list[int] = []
+        """The node of each pod that has come or gone."""
+        self._room: dict[int, tuple[IntArray, int]] = {}
+        """By component: its `room`, and how many of `_changed` that allows for."""
 
     @classmethod
     def of_resources(
@@ -83,12 +86,13 @@ class Bins:
 
     def room(self, component: int) -> IntArray:
         """`fits`, but quick to ask for after each pod. The array is reused, so do not change it."""
-        if component not in self._room:
-            self._room[component] = self.fits(component), set()
-        room, stale = self._room[component]
-        while stale:
-            node = stale.pop()
-            room[node] = self.fits_on(component, node)
+        room, seen = self._room.get(component, (None, 0))
+        if room is None or len(self._changed) - seen > _MOST_NODES_COUNTED_SINGLY:
+            room = self.fits(component)
+        else:
+            for node in self._changed[seen:]:
+                room[node] = self.fits_on(component, node)
+        self._room[component] = room, len(self._changed)
         return room
 
     def allowed(self, component: int) -> BoolArray:
@@ -155,8 +159,7 @@ class Bins:
         for dimension, need in self._needs(node)[component]:
             free[dimension] -= need * number
         self.pods[component, node] += number
-        for _, stale in self._room.values():
-            stale.add(node)
+        self._changed.append(node)
 
     def _lift(self, node: int) -> list[int]:
         free: list[int] = self._free[:, node].tolist()

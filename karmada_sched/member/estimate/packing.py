@@ -49,7 +49,7 @@ class PackingProblem:
     constraints: Callable[[], Sequence[Constraint]] | None = None
     """Makes the constraints' state for one attempt; ``None`` if there are no constraints."""
 
-    @property
+    @lazy
     def replicas(self) -> list[int]:
         """Each component's pods in one set."""
         return [component.replicas for component in self.components]

@@ -38,6 +38,14 @@ def test_whatever_is_placed_or_taken_back_the_room_is_that_of_fresh_bins(seed):
             assert bins.free.tolist() == left.tolist()
 
 
+def test_a_component_catches_up_on_the_many_pods_of_others():
+    bins = Bins(np.full((1, 3), 100), np.array([[[1]], [[10]]]), np.ones((2, 3), bool))
+    assert bins.room(1).tolist() == [10, 10, 10]
+    for number in range(90):
+        bins.place(0, number % 2)
+    assert bins.room(1).tolist() == [5, 5, 10]
+
+
 def two_cpus_each(*free):
     pods = [Component("web", 1, ReplicaRequest({"cpu": 2, "memory": 1024}))]
     return Bins.of_resources({"cpu": np.array(free) * 1000}, pods, np.ones((1, len(free)), bool))
