@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,14 @@ _SCORES_THE_CHANGE_IN_BALANCE = (1, 36)
 _MOST_OUTDATED = 100
 
 
+class _Scored(NamedTuple):
+    """One component's scores, as they were when it was last asked about."""
+
+    scores: Floats
+    outdated: set[int]
+    pods_seen: int
+
+
 class ResourceScores:
     """NodeResourcesFit plus BalancedAllocation under one profile, as pods are placed.
 
@@ -59,52 +67,58 @@ class ResourceScores:
         self._is_balanced = counts & [[name in profile.balanced] for name in names]
         self._asks_something = (self._asks * self._is_balanced).any(axis=1)
         self._by_change = kubernetes_version(nodes) >= _SCORES_THE_CHANGE_IN_BALANCE
-        self._scores = self._score(slice(None))
-        self._outdated: set[int] = set()
+        self._placed_on: list[int] = []
+        self._scored: dict[int, _Scored] = {}
 
     def place(self, component: int, node: int) -> None:
         """Take in one more pod."""
         self._requested[:, node] += self._asks[component, :, 0]
         self._assumed[:, node] += self._assumed_asks[component, :, 0]
-        self._outdated.add(node)
+        self._placed_on.append(node)
 
     def of(self, component: int, allowed: BoolArray) -> Floats:
         """A component's score on each node. Only those of the allowed nodes are kept current."""
-        for node in [each for each in self._outdated if allowed[each]]:
-            self._outdated.remove(node)
-            self._scores[:, node : node + 1] = self._score(slice(node, node + 1))
-        if len(self._outdated) > _MOST_OUTDATED:
-            self._scores, self._outdated = self._score(slice(None)), set()
-        scores: Floats = self._scores[component]
+        last, pods = self._scored.get(component), len(self._placed_on)
+        if last is None or len(last.outdated) + pods - last.pods_seen > _MOST_OUTDATED:
+            scores, outdated = self._score(component, slice(None)), set[int]()
+        else:
+            scores, outdated = last.scores, last.outdated.union(self._placed_on[last.pods_seen :])
+            if nodes := [each for each in outdated if allowed[each]]:
+                rows = np.array(nodes)
+                scores[rows] = self._score(component, rows)
+                outdated.difference_update(nodes)
+        self._scored[component] = _Scored(scores, outdated, pods)
         return scores
 
-    def _score(self, nodes: slice) -> Floats:
+    def _score(self, component: int, nodes: slice | IntArray) -> Floats:
         size, requested = self._size[:, nodes], self._requested[:, nodes]
         present, divisor = size > 0, np.maximum(size, 1)
-        fit = self._fit(np.minimum(self._assumed[:, nodes] + self._assumed_asks, size), size)
-        counted = self._is_balanced & present
-        balance = _balance((requested + self._asks) / divisor, counted)
+        used = np.minimum(self._assumed[:, nodes] + self._assumed_asks[component], size)
+        fit = self._fit(used, size, self._weights[component] * present)
+        counted = self._is_balanced[component] & present
+        balance = _balance((requested + self._asks[component]) / divisor, counted)
         if self._by_change:
-            balance = 50 + (50 + balance - _balance(requested[None] / divisor, counted)) // 2
+            balance = 50 + (50 + balance - _balance(requested / divisor, counted)) // 2
         weights = self._profile.weights
-        total: Floats = fit * weights[FIT] + balance * self._asks_something * weights[BALANCE]
+        asks_something = self._asks_something[component]
+        total: Floats = fit * weights[FIT] + balance * asks_something * weights[BALANCE]
         return total
 
-    def _fit(self, used: Floats, size: Floats) -> Floats:
-        profile, weights, divisor = self._profile, self._weights * (size > 0), np.maximum(size, 1)
+    def _fit(self, used: Floats, size: Floats, weights: IntArray) -> Floats:
+        profile, divisor = self._profile, np.maximum(size, 1)
         # This is `//`, which is ten times slower on floats.
         scores = np.floor(
             (size - used if profile.strategy == "LeastAllocated" else used) * 100 / divisor
         )
         if profile.strategy != "RequestedToCapacityRatio":
             mean: Floats = np.floor(
-                (scores * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1)
+                (scores * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
             )
             return mean
         percentages, points = zip(*profile.shape, strict=True)
         scores = np.floor(np.interp(scores, percentages, np.multiply(points, 10)) + 1e-9)
         weights = weights * (scores > 0)
-        mean = (scores * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1)
+        mean = (scores * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
         rounded: Floats = np.floor(mean + 0.5)
         return rounded
 
@@ -112,12 +126,12 @@ class ResourceScores:
 def _balance(shares: Floats, counted: BoolArray) -> Floats:
     """100 less the standard deviation, in percent, of the shares of its resources in use."""
     shares = np.minimum(shares, 1)
-    if shares.shape[1] == 2:  # the usual case, which kube-scheduler also rounds in its own way
-        spread = np.abs(shares[:, 0] - shares[:, 1]) / 2 * counted.all(axis=1)
+    if len(shares) == 2:  # the usual case, which kube-scheduler also rounds in its own way
+        spread = np.abs(shares[0] - shares[1]) / 2 * counted.all(axis=0)
     else:
-        number = np.maximum(counted.sum(axis=1, keepdims=True), 1)
-        mean = (shares * counted).sum(axis=1, keepdims=True) / number
-        spread = np.sqrt(((shares - mean) ** 2 * counted / number).sum(axis=1))
+        number = np.maximum(counted.sum(axis=0), 1)
+        mean = (shares * counted).sum(axis=0) / number
+        spread = np.sqrt(((shares - mean) ** 2 * counted / number).sum(axis=0))
     score: Floats = np.floor((1 - spread) * 100)
     return score
 
