@@ -14,6 +14,8 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple, cast
 
+import attrs
+
 from karmada_sched.errors import first_few
 from karmada_sched.member.growth.new_nodes import NewNode
 from karmada_sched.member.local import LocalMember
@@ -32,6 +34,7 @@ from karmada_sched.simulation.plan.node_kinds import (
     NodeKinds,
     describe_needs_together,
 )
+from karmada_sched.simulation.plan.remembering import remembering_estimates
 from karmada_sched.simulation.world.playback import Playback
 
 Remedy = tuple[tuple[Need, ...], str]
@@ -59,7 +62,7 @@ class NeedFinder:
     def __init__(
         self, pipeline: Pipeline, playback: Playback, kinds: NodeKinds | None = None
     ) -> None:
-        self._pipeline, self._playback = pipeline, playback
+        self._pipeline, self._playback = attrs.evolve(pipeline, results_are_kept=False), playback
         self.kinds = kinds or NodeKinds(playback.fleet.hosts)
         self.shortfalls: dict[str, list[Shortfall]] = {}
         """For each binding that it was asked about and that nodes would help."""
@@ -87,7 +90,7 @@ class NeedFinder:
         if (key := (self._likeness.of(record, world), *eligible)) not in self._known:
             self._is_over_quota, self._ceilings = False, {}
             self._note_ceilings(decision)
-            lets_in = partial(self._is_placed, binding, world)
+            lets_in = partial(self._is_placed, binding, remembering_estimates(world))
             self._known[key] = self._search(eligible, demand, demand.pods * units, lets_in)
         remedy, fewest = self._known[key]
         if fewest:

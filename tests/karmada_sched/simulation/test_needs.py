@@ -66,6 +66,22 @@ def test_a_queue_of_like_bindings_shares_one_search(monkeypatch):
     assert decided.count("x") > decided.count("y") == 1
 
 
+def test_a_trial_counts_only_on_the_member_that_gets_nodes():
+    class Noting:
+        @hookimpl
+        def filter_nodes(self, nodes):
+            asked.append(nodes)
+
+    def questions(members):
+        asked.clear()
+        full = {f"m{n}": FULL for n in range(members)}
+        assert fewest(deployment(replicas=8, cpu=2), members=full, plugins=[Noting]) == {"app": 4}
+        return len(asked)
+
+    asked = []
+    assert questions(12) <= 4 * questions(3)
+
+
 def test_a_new_node_has_the_daemons_of_its_kind_and_no_passing_taint():
     leaving = node("n", cpu=8, taints=["ToBeDeletedByClusterAutoscaler"])
     members = {"a": [leaving, daemon("n", cpu=1)]}
