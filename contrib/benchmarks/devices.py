@@ -8,11 +8,11 @@ Each node has 8 GPUs. No two requests are equal, so remembering answers would no
 import argparse
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from contrib.benchmarks.harness import median_ms, report
-from karmada_sched import Component, Demand, Fields, Manifest, ReplicaRequest
+from karmada_sched import Component, Demand, Fields, Manifest, ReplicaRequest, Reservation
 from karmada_sched.framework.config import Configuration
 from karmada_sched.framework.gates import Gates
 from karmada_sched.framework.profile import Run
@@ -93,8 +93,8 @@ class Member:
         kind = manifest.group, manifest.kind
         self._feed.apply(kind, key_of(manifest), None if deleted else manifest)
 
-    def count(self, demand: Demand) -> int:
-        estimate = self._local.estimate(Run(self._profile), demand, ())
+    def count(self, demand: Demand, reserved: Sequence[Reservation] = ()) -> int:
+        estimate = self._local.estimate(Run(self._profile), demand, reserved)
         assert estimate
         assert estimate.modelled >= demand.constraints
         return estimate.count

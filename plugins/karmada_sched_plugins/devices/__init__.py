@@ -4,14 +4,13 @@ A node's free devices are no single number: which of them one pod gets decides w
 fits. So the allocation is replayed. `slices` and `claims` read the objects, `inventory` and
 `layout` keep a member's devices between estimates, `matching` makes a puzzle of a claim on a node,
 `allocator` solves it, and `ledger` notes what one estimate has handed out. `meters` has what
-devices use up by degrees, and `releases` says which claims let go of their devices when pods end.
+devices use up by degrees, `reserved` gives devices to the pods that are on their way, and
+`releases` says which claims let go of their devices when pods end.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -24,15 +23,12 @@ from karmada_sched import (
     Demand,
     DeviceCount,
     FieldNeeds,
-    Fields,
     InputError,
     MemberCap,
-    Node,
     NodeColumns,
     NodeLimits,
     ObjectKind,
     Objects,
-    Pod,
     Refusal,
     ReplicaRequest,
     Reservation,
@@ -66,6 +62,7 @@ from karmada_sched_plugins.devices.layout import layout_of
 from karmada_sched_plugins.devices.ledger import Ledger
 from karmada_sched_plugins.devices.matching import match
 from karmada_sched_plugins.devices.releases import Fate, GonePods, released_claims
+from karmada_sched_plugins.devices.reserved import hides_holdings, ledger_after_reserved
 from karmada_sched_plugins.devices.selectors import compiled, has_cel
 from karmada_sched_plugins.devices.slices import Bank, read_slice
 
@@ -74,8 +71,6 @@ REASON = "too few free devices that suit the claims"
 _POD_CLAIMS = "spec.resourceClaims"
 _UNMET = "no way to meet the claims ({})"
 _INSTALL = "device claims are not counted without CEL: pip install 'karmada-sched[dra]'"
-_Wants = tuple[tuple[Reference, ...], tuple[tuple[str, int], ...]]
-"""The claims that a pod names, and the extended resources that its node does not list."""
 
 
 class DynamicResources:
@@ -280,34 +275,6 @@ def _deleted_claims(namespace: str, objects: Objects, gone: GonePods) -> Iterato
                 yield read_claim(claim, objects, _quietly)
 
 
-def _reserved_claims(node: Node, pods: Sequence[Pod]) -> list[_Wants]:
-    """Those of each reserved pod, in order. Bound pods' devices show in their ResourceClaims."""
-    return _claims_of(node, [pod for pod in pods if not pod.node_name or pod.is_simulated])
-
-
-def _claims_of(node: Node, pods: Sequence[Pod]) -> list[_Wants]:
-    found = []
-    for pod in pods:
-        fields = Fields(pod.fields)
-        unlisted = {k: n for k, n in pod.resources.items() if not node.allocatable.get(k)}
-        plain = tuple(devices_wanted(unlisted, fields).items())
-        with contextlib.suppress(InputError):  # another's pod must not stop this count
-            found.append((references(pod.namespace, fields), plain))
-    return list(filter(any, found))
-
-
-def _runs_claims(_node: Node, pods: Sequence[Pod]) -> bool:
-    bound = (pod for pod in pods if pod.node_name and not pod.is_simulated)
-    return any(Fields(pod.fields).child("spec").children("resourceClaims") for pod in bound)
-
-
-def _hides_holdings(nodes: NodeColumns, objects: Objects) -> bool:
-    """Whether devices may be held by ResourceClaims that are not here."""
-    if objects.knows(CLAIMS):
-        return False
-    return not objects.knows(CLAIMS, SLICES) or any(nodes.derived(_runs_claims))
-
-
 def _ledger(nodes: NodeColumns, objects: Objects, deadline: Deadline, warn: Warn) -> Ledger:
     """The devices that are left once reserved pods have theirs."""
     layout = layout_of(nodes, objects, deadline)
@@ -316,21 +283,7 @@ def _ledger(nodes: NodeColumns, objects: Objects, deadline: Deadline, warn: Warn
             f"ResourceClaim {min(unknown)} cannot be read, and may hold any device"
         )
     _warn_of_bad_pools(layout.inventory, warn)
-    ledger = Ledger(layout, nodes, deadline, warn)
-
-    @functools.cache
-    def uses_of(wants: _Wants) -> tuple[Use, ...]:
-        named, plain = wants
-        return resolve(named, objects, nodes.gone_pods, _quietly) + served(plain, objects)
-
-    # Without their ResourceClaims, bound pods' templates are the best guess at what they hold.
-    reserved = nodes.derived(_claims_of if _hides_holdings(nodes, objects) else _reserved_claims)
-    for row in itertools.compress(range(len(nodes)), reserved):
-        deadline.check()
-        for wants in reserved[row]:
-            with contextlib.suppress(UnmetClaimError):
-                ledger.take(uses_of(wants), row)
-    return ledger
+    return ledger_after_reserved(layout, nodes, objects, deadline, warn)
 
 
 def _check_selectors(uses: Sequence[Use], ledger: Ledger, tried: Iterator[BoolArray]) -> None:
@@ -364,7 +317,7 @@ def _warn_of_unknown_kinds(
     if any(use.claim.requests for use in uses):
         if not objects.knows(SLICES):
             unknown.add(SLICES.kind)
-        elif _hides_holdings(nodes, objects):
+        elif hides_holdings(nodes, objects):
             unknown.add(CLAIMS.kind)
     if unknown:
         warn(f"a member does not show its {', '.join(sorted(unknown))} objects, so fewer may fit")

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,19 +32,38 @@ from karmada_sched_plugins.devices.slices import Bank, Device
 _GAVE_UP = "the search for devices took too long on some nodes, so more pods may fit there"
 
 
-class Ledger:
-    """Each method takes the claims of one kind of pod."""
+class OwnUse(NamedTuple):
+    """For each node, which of its own devices are taken, and what is left of their meters."""
 
-    def __init__(self, layout: Layout, nodes: NodeColumns, deadline: Deadline, warn: Warn) -> None:
+    taken: Sequence[int]
+    left: Sequence[Levels]
+
+
+class Ledger:
+    """Each method takes the claims of one kind of pod.
+
+    :param start: What an earlier ledger on the same layout had come to.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        nodes: NodeColumns,
+        deadline: Deadline,
+        warn: Warn,
+        start: OwnUse | None = None,
+    ) -> None:
         self._layout, self._nodes, self._deadline, self._warn = layout, nodes, deadline, warn
         self._column = functools.cache(lambda claim: layout.column(claim, deadline))
         self._puzzles_of = functools.cache(self._pose)
-        self._own, self._own_left = list(layout.taken), list(layout.left)
+        own = start or OwnUse(layout.taken, layout.left)
+        self._own, self._own_left = list(own.taken), list(own.left)
         pools = layout.inventory.pools
         self._shared = {bank: pools[bank.pool].taken(bank) for bank in layout.spans.reached_by}
         self._shared_left = {
             each: pools[pool].left for each, pool in meters_of(self._shared).items()
         }
+        self._shared_at_first = dict(self._shared), dict(self._shared_left)
         self._settled: dict[str, BoolArray] = {}
         """The shared claims that have been given devices here, and the nodes that reach those."""
 
@@ -126,6 +146,16 @@ class Ledger:
                 self._settled[use.shared_as] = self._reaching(its_devices, row)
                 affected = np.ones(len(self._own), dtype=bool)
         return affected
+
+    def clear(self, row: int) -> None:
+        """Take back what was handed out of a node's own devices."""
+        self._own[row], self._own_left[row] = self._layout.taken[row], self._layout.left[row]
+
+    def own_use_alone(self) -> OwnUse | None:
+        """All that has been handed out; ``None`` if some of it bears on several nodes."""
+        if self._settled or (self._shared, self._shared_left) != self._shared_at_first:
+            return None
+        return OwnUse(tuple(self._own), tuple(self._own_left))
 
     def selector_error(self, uses: Sequence[Use], nodes: Iterable[BoolArray]) -> str:
         """An error that a selector ends in, on a node that all masks allow."""

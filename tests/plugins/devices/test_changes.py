@@ -6,9 +6,18 @@ import sys
 import pytest
 
 from contrib.benchmarks import devices as benchmark
+from karmada_sched import Reservation
 from karmada_sched.testing import node
 from karmada_sched_plugins.devices import matching
-from tests.plugins.devices.dra import allocated, device_class, gpu, model_is, resource_slice
+from tests.plugins.devices.dra import (
+    allocated,
+    ask,
+    device_class,
+    gpu,
+    model_is,
+    resource_slice,
+    template,
+)
 
 ONE, PAIR = benchmark.replicas("one")(0), benchmark.replicas("pair")(0)
 
@@ -42,6 +51,13 @@ def test_only_a_changed_slice_is_evaluated_again(monkeypatch, change, looked_at)
     member.put(change)
     member.count(ONE)
     assert pools == looked_at
+
+
+def test_a_reserved_pod_takes_what_its_template_asks_for_now():
+    member, reserved = benchmark.Member(1), (Reservation(PAIR, 1),)
+    assert member.count(ONE, reserved) == 6
+    member.put(template(ask(5), name="pair"))
+    assert member.count(ONE, reserved) == 3
 
 
 def random_object(rng):
