@@ -1,4 +1,4 @@
-"""The names that users and plugins import from `karmada_sched` itself.
+"""The names that plugins import from `karmada_sched` itself. `public_calls` has the others.
 
 Of their members and constructors, only those that the user docs show are promised.
 """
@@ -13,9 +13,6 @@ from karmada_sched.errors import (
     counted,
 )
 from karmada_sched.hookspecs import hookimpl
-from karmada_sched.library.results import Choice, DecisionList, EstimateList
-from karmada_sched.library.scheduler import Scheduler
-from karmada_sched.library.single_calls import estimate, plan, schedule, simulate, where
 from karmada_sched.manifests.unsized import NotSized
 from karmada_sched.member.estimate.bins import Bins
 from karmada_sched.member.estimate.packing import Packing, PackingProblem
@@ -65,11 +62,6 @@ from karmada_sched.pipeline.evidence import ClusterReport
 from karmada_sched.pipeline.members import Members
 from karmada_sched.pipeline.obstacle import Cause
 from karmada_sched.pipeline.share import Share
-from karmada_sched.report.of_results import to_html
-from karmada_sched.simulation.plan.changes import Change, Plan
-from karmada_sched.simulation.plan.node_kinds import Need
-from karmada_sched.simulation.simulate.results import Simulation, Waits, WorkloadRun
-from karmada_sched.simulation.world.capacity import ClusterCapacity
 
 __all__ = [
     "Binding",
@@ -79,12 +71,9 @@ __all__ = [
     "Candidates",
     "Categorical",
     "Cause",
-    "Change",
-    "Choice",
     "Claim",
     "Cluster",
     "ClusterAffinity",
-    "ClusterCapacity",
     "ClusterColumns",
     "ClusterEstimate",
     "ClusterReport",
@@ -94,12 +83,10 @@ __all__ = [
     "Deadline",
     "DeadlineExceededError",
     "Decision",
-    "DecisionList",
     "Demand",
     "DeviceCount",
     "Estimate",
     "EstimateColumn",
-    "EstimateList",
     "Eviction",
     "FederatedQuota",
     "FieldNeeds",
@@ -115,7 +102,6 @@ __all__ = [
     "Members",
     "ModelGrade",
     "Move",
-    "Need",
     "Node",
     "NodeColumns",
     "NodeGroup",
@@ -129,7 +115,6 @@ __all__ = [
     "Packing",
     "PackingProblem",
     "Placement",
-    "Plan",
     "PluginError",
     "Pod",
     "PresentClaim",
@@ -144,9 +129,7 @@ __all__ = [
     "ResourceQuota",
     "ResourceSummary",
     "Rollout",
-    "Scheduler",
     "Share",
-    "Simulation",
     "SpreadConstraint",
     "Stranded",
     "Strategy",
@@ -155,17 +138,9 @@ __all__ = [
     "Toleration",
     "Trial",
     "TrialNodes",
-    "Waits",
     "Warn",
     "Workload",
-    "WorkloadRun",
     "apportion",
     "counted",
-    "estimate",
     "hookimpl",
-    "plan",
-    "schedule",
-    "simulate",
-    "to_html",
-    "where",
 ]

@@ -16,6 +16,7 @@ import pytest
 
 import karmada_sched
 from karmada_sched import testing
+from karmada_sched.cli.commands import load_command
 from karmada_sched.cli.main import cli
 from karmada_sched.library.reporting import ReportingScheduler
 from tests.docs.hook_reference import HOOKS
@@ -34,6 +35,7 @@ def is_class(value):
     return is_ours and not issubclass(value, Exception)
 
 
+COMMANDS = {name: load_command(name) for name in sorted(cli.commands)}
 CLASSES = {value.__name__: value for value in EXPORTED.values() if is_class(value)}
 
 
@@ -85,7 +87,7 @@ def surface():
         for info in scheduler.describe_plugins():
             if info.distribution == "karmada-sched" and info.name in WORDS:
                 yield f"plugin {info.name}: {', '.join(info.chains)}"
-    yield from command_lines("karmada-sched", cli)
+    yield from command_lines("karmada-sched", click.Group(commands=COMMANDS, params=cli.params))
 
 
 def test_the_surface_is_the_pinned_one():
@@ -138,7 +140,8 @@ def test_every_command_shows_an_example():
         below = list(getattr(command, "commands", {}).values())
         return [leaf for each in below for leaf in leaves(each)] or [command]
 
-    assert [each.name for each in leaves(cli) if "karmada-sched " not in each.help] == []
+    every = leaves(click.Group(commands=COMMANDS))
+    assert [each.name for each in every if "karmada-sched " not in each.help] == []
 
 
 def test_the_shell_completes_commands_and_flags(monkeypatch, capsys):

@@ -13,10 +13,11 @@ import click
 
 from karmada_sched.errors import plain
 from karmada_sched.framework.calls import TRACEBACKS
-from karmada_sched.manifests.unsized import NotSized
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from karmada_sched.manifests.unsized import NotSized
 
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 10.0

@@ -4,22 +4,14 @@ import contextlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
+from karmada_sched.cli.commands import STAND_INS, load_command
 from karmada_sched.cli.console import complain
-from karmada_sched.cli.demo import demo
-from karmada_sched.cli.doctor import doctor
-from karmada_sched.cli.offline import estimate, schedule
-from karmada_sched.cli.plugins import plugins
-from karmada_sched.cli.record import record
-from karmada_sched.cli.serve import serve
-from karmada_sched.cli.status import status, why
-from karmada_sched.cli.what_if import plan, simulate
-from karmada_sched.cli.where import no_context_on_failure, where
 from karmada_sched.errors import InputError, KarmadaSchedError
 from karmada_sched.version import __version__
 
@@ -27,6 +19,12 @@ _EXIT_FAILED, _EXIT_BAD_INPUT, _EXIT_INTERRUPTED = 1, 2, 130
 
 
 class _Commands(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, load_command(name or ""), rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -38,10 +36,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        *(demo, schedule, estimate, where, plan, simulate, record),
-        *(plugins, serve, doctor, status, why),
-    ],
+    commands=STAND_INS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="karmada-sched")
@@ -62,17 +57,32 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Under PYTHONUNBUFFERED, a write that only partly succeeds would go unnoticed.
         sys.stdout = open(1, "w", 1, "utf-8", closefd=False)  # noqa: SIM115
     words = sys.argv[1:] if arguments is None else arguments
-    if sys.stdout is None and (
-        serve.name not in words[:1] or {"version", "--help", "-h"} & {*words}
-    ):
+    if sys.stdout is None and ("serve" not in words[:1] or {"version", "--help", "-h"} & {*words}):
         _fail("standard output is closed", _EXIT_BAD_INPUT)
     try:
-        with no_context_on_failure(words):
+        with _no_context_on_failure(words):
             cli.main(arguments, prog_name=_program_name())
     except KarmadaSchedError as error:
         _fail(error, _EXIT_BAD_INPUT if isinstance(error, InputError) else _EXIT_FAILED)
     except OSError as error:
         _fail_to_write(error)
+
+
+@contextlib.contextmanager
+def _no_context_on_failure(words: Sequence[str]) -> Iterator[None]:
+    """Print one space if ``where`` fails in any way to name a context.
+
+    To kubectl, ``--context ""`` is the current context. It refuses one that is named by a space.
+    """
+    try:
+        yield
+    except BaseException as error:
+        has_failed = not isinstance(error, SystemExit) or error.code
+        names_contexts = any(each.startswith("--contexts") or "=context:" in each for each in words)
+        if has_failed and names_contexts and "where" in words[:1]:
+            with contextlib.suppress(OSError):
+                click.echo(" ")
+        raise
 
 
 def _program_name() -> str:

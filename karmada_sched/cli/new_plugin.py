@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from string import Template
 
-from karmada_sched import hookspecs, public
+from karmada_sched import hookspecs, public, public_calls
 from karmada_sched.cli.files import save_new
 from karmada_sched.errors import InputError, brief
 from karmada_sched.framework.chains import CHAINS
@@ -66,7 +66,8 @@ def _names(name: str) -> dict[str, str]:
         )
     words = _WORD_BOUNDARY.split(name)
     plugin = "".join(word[0].upper() + word[1:] for word in words)
-    if plugin in discover() or plugin in public.__all__ or keyword.iskeyword(plugin):
+    exported = (*public.__all__, *public_calls.__all__)
+    if plugin in discover() or plugin in exported or keyword.iskeyword(plugin):
         raise InputError(f"the name {plugin} is taken; choose another")
     distribution = "-".join(("karmada", "sched", *words)).lower()
     module = distribution.replace("-", "_")

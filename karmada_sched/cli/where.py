@@ -1,7 +1,5 @@
 """The command ``where``."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -49,20 +47,3 @@ def where(output: str, **options: Any) -> None:
         for name, why in choice.refusals.items():
             click.echo(plain(f"  {name}: {why}"), err=True)
         raise click.exceptions.Exit(1)
-
-
-@contextlib.contextmanager
-def no_context_on_failure(words: Sequence[str]) -> Iterator[None]:
-    """Print one space if ``where`` fails in any way to name a context.
-
-    To kubectl, ``--context ""`` is the current context. It refuses one that is named by a space.
-    """
-    try:
-        yield
-    except BaseException as error:
-        has_failed = not isinstance(error, SystemExit) or error.code
-        names_contexts = any(each.startswith("--contexts") or "=context:" in each for each in words)
-        if has_failed and names_contexts and where.name in words[:1]:
-            with contextlib.suppress(OSError):
-                click.echo(" ")
-        raise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
@@ -14,7 +14,9 @@ from karmada_sched.model.fields import Warn
 from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.estimates import ClusterEstimate
 from karmada_sched.pipeline.totals import totals_of
-from karmada_sched.simulation.world.capacity import ClusterCapacity
+
+if TYPE_CHECKING:
+    from karmada_sched.simulation.world.capacity import ClusterCapacity
 
 _Item = TypeVar("_Item")
 

@@ -9,7 +9,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import attrs
 
@@ -23,9 +23,7 @@ from karmada_sched.library.held_room import HeldRoom
 from karmada_sched.library.inputs import InputReader, Inputs
 from karmada_sched.library.members import KeptMembers
 from karmada_sched.library.note_taker import NoteTaker
-from karmada_sched.library.planning import Planner, PlanOptions
 from karmada_sched.library.results import Choice, DecisionList, EstimateList
-from karmada_sched.library.scenes import default_rules, own_rules, scene_of, warn_of_replaced_rules
 from karmada_sched.library.scheduling import named, schedule_in_turn
 from karmada_sched.library.sources import (
     Source,
@@ -40,11 +38,12 @@ from karmada_sched.model.fields import Warn, ignore
 from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.rpc.endpoint import Endpoint
-from karmada_sched.simulation.plan.changes import Plan
-from karmada_sched.simulation.simulate.results import Simulation
-from karmada_sched.simulation.simulate.simulate import simulate_scene
-from karmada_sched.simulation.world.capacity import ClusterCapacity, capacity_after
-from karmada_sched.simulation.world.scene import Scene
+
+if TYPE_CHECKING:  # only the calls that need the simulator wait for it to load
+    from karmada_sched.simulation.plan.changes import Plan
+    from karmada_sched.simulation.simulate.results import Simulation
+    from karmada_sched.simulation.world.capacity import ClusterCapacity
+    from karmada_sched.simulation.world.scene import Scene
 
 _SECONDS_FOR_A_CALL, _SECONDS_IN_A_WHAT_IF = 3.0, 60.0
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -247,6 +246,8 @@ class Scheduler:
         :param recursive: Read the folders inside folders.
         :raises InputError: If an object cannot be read.
         """
+        from karmada_sched.library.planning import Planner, PlanOptions
+
         self._notes.begin()
         lost = [without] if isinstance(without, str) else list(without)
         options = PlanOptions(
@@ -268,6 +269,8 @@ class Scheduler:
         :param until: After how many seconds to stop, if anything is still to happen by then.
         :raises InputError: If an object cannot be read.
         """
+        from karmada_sched.simulation.simulate.simulate import simulate_scene
+
         if until is not None and not until >= 0:
             raise InputError(f"until must be a number of seconds, not {until}")
         self._notes.begin()
@@ -328,6 +331,8 @@ class Scheduler:
         pipeline.check_in_time()
 
     def _scene(self, inputs: Inputs, warn: Warn) -> Scene:
+        from karmada_sched.library.scenes import scene_of, warn_of_replaced_rules
+
         if self._held.current(inputs.members):
             warn("the room that earlier calls hold is not counted in a plan or simulation")
         if inputs.members and not self._binds_by_profile:
@@ -338,11 +343,16 @@ class Scheduler:
         self, inputs: Inputs, decisions: Iterable[Decision], warn: Warn
     ) -> tuple[ClusterCapacity, ...]:
         """How full the clusters of `inputs` are, before and after `decisions`."""
+        from karmada_sched.library.scenes import scene_of
+        from karmada_sched.simulation.world.capacity import capacity_after
+
         clusters_only = attrs.evolve(inputs, subjects=[])
         scene = scene_of(clusters_only, self._pipeline, self._member_rules, ignore)
         return capacity_after(scene.new_fleet(), decisions, self._pipeline, warn)
 
     def _member_rules(self) -> Profile:
+        from karmada_sched.library.scenes import default_rules, own_rules
+
         if self._binds_by_profile:
             return own_rules(self._registry)
         with self._rules_lock:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
-import gc
 import logging
 import os
 import re
@@ -29,8 +28,6 @@ from karmada_sched.version import __version__
 _log = logging.getLogger(__name__)
 _SECONDS_TO_STOP = 20.0  # Kubernetes waits 30 by default
 _SECONDS_FROZEN = 60.0
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
-"""At Python's 700, what one request or decision makes lives to be walked again and again."""
 _WHOLE_BOUND = re.compile(rb'(\ble="\d+)\.0"')  # Go writes le="1", and labels compare as text
 
 
@@ -61,7 +58,6 @@ class Process:
         ).labels(**build).set(1)
 
     def __enter__(self) -> Process:
-        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         for number in (signal.SIGTERM, signal.SIGINT):
             # From a thread, because the handler may interrupt a holder of the event's lock.
             signal.signal(
