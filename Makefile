@@ -2,13 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test check proto clean
+.PHONY: demo test test-versions check proto clean
 
 demo: $(VENV)/.installed
 	@$(BIN)/karmada-sched demo
 
 test: $(VENV)/.installed-test
 	$(BIN)/pytest $(ARGS)
+
+# The quick tests, on the newest Python that setup.cfg declares and with its lowest dependencies.
+# They are the folders whose code leans most on other libraries. ARGS goes to tox.
+QUICK = $(addprefix tests/karmada_sched/,cli framework kube member model rpc services) tests/stored
+test-versions: $(VENV)/.installed-dev
+	$(BIN)/tox -e py313,lowest $(ARGS) -- $(QUICK)
 
 # Lint, types and layers, each in its own tox environment.
 check: $(VENV)/.installed-dev
