@@ -1,7 +1,7 @@
 """``demo``: a job that the clusters' totals would send to the wrong place."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from karmada_sched.cli.options import output_option, plugin_options
 from karmada_sched.cli.render import print_decisions, print_explanation
 from karmada_sched.cli.scheduler import open_scheduler
 from karmada_sched.errors import plain
+from karmada_sched.library.scheduler import Scheduler
 
 _INPUTS = ("clusters.yaml", "policy.yaml", "job.yaml")
 _MEMBERS = ("east", "west", "lab")
@@ -42,29 +43,28 @@ def demo(write: Path | None, output: str, **options: Any) -> None:
         data = first.parent
         if write:
             _copy(data, write)
-        inputs = [data / name for name in _INPUTS]
-        members = {name: data / "members" / f"{name}.yaml" for name in _MEMBERS}
-        if output == "table":
-            click.echo("A Flink job has 1 job manager, and 3 task managers of 12 CPU each.\n")
-            click.secho("1. By the clusters' totals alone:\n", bold=True)
-            _run(inputs, {}, output, options)
-            click.secho("\n2. Node by node:\n", bold=True)
-        _run(inputs, members, output, options)
+        with open_scheduler(Messages(), **options) as scheduler:
+            _run(scheduler, data, output)
     if write:
         click.echo(_describe_commands(write), err=output != "table")
     elif output == "table":
         click.echo("\nTo try your own changes: karmada-sched demo --write DIR")
 
 
-def _run(
-    inputs: list[Path], members: Mapping[str, Path], output: str, options: dict[str, Any]
-) -> None:
-    with open_scheduler(Messages(), members=members, **options) as scheduler:
-        decisions = scheduler.schedule(inputs)
-        if output == "table":
-            print_explanation(decisions[0])
-        else:
-            print_decisions(decisions, output, explain=True)
+def _run(scheduler: Scheduler, data: Path, output: str) -> None:
+    inputs = [data / name for name in _INPUTS]
+    if output == "table":
+        click.echo("A Flink job has 1 job manager, and 3 task managers of 12 CPU each.\n")
+        click.secho("1. By the clusters' totals alone:\n", bold=True)
+        print_explanation(scheduler.schedule(inputs)[0])
+        click.secho("\n2. Node by node:\n", bold=True)
+    for name in _MEMBERS:
+        scheduler.set_member(name, data / "members" / f"{name}.yaml")
+    decisions = scheduler.schedule(inputs)
+    if output == "table":
+        print_explanation(decisions[0])
+    else:
+        print_decisions(decisions, output, explain=True)
 
 
 def _describe_commands(folder: Path) -> str:

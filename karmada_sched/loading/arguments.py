@@ -1,19 +1,22 @@
 """Building a plugin from its factory and the ``args`` of the configuration."""
 
+from __future__ import annotations
+
 import dataclasses
 import inspect
 import re
 import typing
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeGuard
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import attrs
-import cattrs
-from cattrs.cols import is_sequence, list_structure_factory
 
 from karmada_sched.errors import ConfigError, PluginError, brief, describe, suggest
 from karmada_sched.framework.calls import call_plugin
 from karmada_sched.model.quantity import Quantity
+
+if TYPE_CHECKING:
+    import cattrs
 
 
 def build_plugin(name: str, factory: Any, args: Mapping[str, Any]) -> object:
@@ -94,6 +97,9 @@ def _camel_case(name: str) -> str:
 
 def _converter() -> cattrs.Converter:
     """A converter that checks values. By default cattrs coerces, reading "false" as true."""
+    import cattrs  # slow to load, and only arguments need it
+    from cattrs.cols import is_sequence, list_structure_factory
+
     converter = cattrs.Converter(detailed_validation=False)
 
     def expect(words: str, *accepted: type) -> Callable[[Any, Any], Any]:
