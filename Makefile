@@ -11,8 +11,9 @@ test: $(VENV)/.installed-test
 	$(BIN)/pytest $(ARGS)
 
 # The quick tests, on the newest Python that setup.cfg declares and with its lowest dependencies.
-# They are the folders whose code leans most on other libraries. ARGS goes to tox.
-QUICK = $(addprefix tests/karmada_sched/,cli framework kube member model rpc services) tests/stored
+# They are those of the code that leans most on other libraries. ARGS goes to tox.
+QUICK = $(addprefix tests/karmada_sched/,framework kube member model rpc services) \
+	tests/karmada_sched/cli/test_commands.py tests/stored
 test-versions: $(VENV)/.installed-dev
 	$(BIN)/tox -e py313,lowest $(ARGS) -- $(QUICK)
 
