@@ -36,10 +36,15 @@ def percentile(values: list[float], share: float) -> float:
     return sorted(values)[min(int(len(values) * share), len(values) - 1)]
 
 
+def process_status(pid: int, name: str) -> int:
+    """A number of a process's status, such as ``Threads``. Sizes are in KiB."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition(f"{name}:")[2].split()[0])
+
+
 def peak_mib(pid: int) -> float:
     """The most resident memory that a process has had."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return process_status(pid, "VmHWM") / 1024
 
 
 def cpu_seconds(pid: int) -> float:

@@ -22,7 +22,7 @@ from karmada_sched.formats.limits import (
     too_many_values,
 )
 from karmada_sched.formats.pruning import Pruner, depth_of, needs_pruning
-from karmada_sched.formats.skimming import Skimmer
+from karmada_sched.formats.skimming import ArrayDecoder
 from karmada_sched.formats.stream import (
     Document,
     Item,
@@ -78,7 +78,7 @@ class JsonReader:
     """
 
     def __init__(
-        self, text: Pieces, skimmer: Skimmer | None = None, *, trusted: bool = False
+        self, text: Pieces, skimmer: ArrayDecoder | None = None, *, trusted: bool = False
     ) -> None:
         self._text = text
         self._skimmer = skimmer
@@ -201,8 +201,7 @@ class JsonReader:
             if end < 0:
                 break
             with contextlib.suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-                values = self._skimmer.decode(f"[{self._window[self._at : end + 1]}]")
-                if any(map(needs_pruning, values)):
+                if not (values := self._skimmer.decode(f"[{self._window[self._at : end + 1]}]")):
                     break
                 self._at, self._skim_from = end + 1, 0
                 return values
@@ -280,7 +279,8 @@ class JsonReader:
             raise too_large()
         if more := read_at_least(self._text, unread):
             self._passed_characters += self._mark
-            self._passed_lines += self._window.count("\n", 0, self._mark)
+            if "\n" in self._window:  # far quicker than to count none
+                self._passed_lines += self._window.count("\n", 0, self._mark)
             self._window = self._window[self._mark :] + more
             self._at, self._mark = self._at - self._mark, 0
         return bool(more)

@@ -61,6 +61,10 @@ def needs_pruning(value: Any) -> bool:
         text = msgspec.json.encode(value)  # far quicker than a walk, which few values then need
     except (RecursionError, UnicodeError):
         return True
+    return _is_too_deep(value, text)
+
+
+def _is_too_deep(value: Any, text: bytes | bytearray) -> bool:
     return text.count(b"{") + text.count(b"[") > MAX_DEPTH and depth_of(value) > MAX_DEPTH
 
 
@@ -87,7 +91,7 @@ def read_object(pieces: Iterable[bytes]) -> dict[str, Any]:
     else:
         try:
             whole = msgspec.json.decode(start, type=dict[str, Any])
-            if not needs_pruning(whole):
+            if not _is_too_deep(whole, start):
                 return whole
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             pass  # the pruner either mends it, or says what is wrong

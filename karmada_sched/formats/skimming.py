@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict
 
 import msgspec
 
+from karmada_sched.formats.pruning import needs_pruning
 from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.projection import FieldTree
 
@@ -22,6 +23,16 @@ def skimming_type(tree: FieldTree) -> Any:
     return mapping | list[mapping] | None
 
 
+class ArrayDecoder(Protocol):
+    """Decodes many items of a list in one call."""
+
+    def decode(self, text: str) -> list[Any]:
+        """The items of a JSON array; none if one of them is beyond the limits.
+
+        :raises msgspec.DecodeError: If it is no such array.
+        """
+
+
 class Skimmer:
     """Decodes JSON arrays of objects, and keeps at least the fields of `tree`.
 
@@ -34,10 +45,12 @@ class Skimmer:
         self._last_kind = _ANY_KIND
 
     def decode(self, text: str) -> list[Any]:
-        """kubectl writes each kind's objects together, so these are likely to be like the last.
+        """As for `ArrayDecoder`."""
+        values = self._by_their_kind(text)
+        return [] if any(map(needs_pruning, values)) else values
 
-        :raises msgspec.DecodeError: If it is no such array.
-        """
+    def _by_their_kind(self, text: str) -> list[Any]:
+        """kubectl writes each kind's objects together, so these are likely to be like the last."""
         expected = self._last_kind
         values = self._decoder(expected).decode(text)
         kinds = set(map(self._kind_of, values))

@@ -9,7 +9,8 @@ import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 import attrs
@@ -18,6 +19,7 @@ import urllib3
 
 from karmada_sched.errors import ConfigError, InputError, KarmadaSchedError, describe
 from karmada_sched.formats.pruning import read_object
+from karmada_sched.kube.arrivals import Lull, arrivals
 from karmada_sched.kube.credentials import CredentialError
 from karmada_sched.kube.kubeconfig import Access
 from karmada_sched.kube.limiter import Limiter
@@ -30,10 +32,11 @@ _CONNECT_SECONDS = 5.0
 _SECONDS_BETWEEN_RELOADS = 1.0
 _MOST_RETRIES = 10  # as in client-go
 _LONGEST_MESSAGE = 2000
-_READ_SIZE = 2**20
+_READ_SIZE = 2**17
 _UNAUTHORIZED, _FORBIDDEN, _NOT_FOUND, _CONFLICT = 401, 403, 404, 409
 _TOO_MANY_REQUESTS, _SERVER_ERROR = 429, 500
 
+_Piece = TypeVar("_Piece")
 OnResponse = Callable[[str, str, str], object]
 """Takes a request's status code or ``<error>``, its method and its host."""
 
@@ -183,28 +186,37 @@ class Api:
     def stream(
         self, path: str, query: Mapping[str, object], *, compressed: bool = False
     ) -> Iterator[bytes]:
-        """The body of a GET as it arrives, after an empty piece that says the answer has begun."""
+        """The body of a GET in large pieces, after an empty piece that says the answer has begun."""
         encoding = "gzip" if compressed else "identity"
-        return self._answer("GET", f"{path}?{urlencode(query)}", None, encoding)
+        return self._answer("GET", f"{path}?{urlencode(query)}", None, encoding, _pieces)
+
+    def follow(self, path: str, query: Mapping[str, object]) -> Iterator[bytes | Lull]:
+        """Like `stream`, but it gives a `Lull` wherever that would wait for more."""
+        read = partial(arrivals, longest_silence=self._timeout)
+        return self._answer("GET", f"{path}?{urlencode(query)}", None, "identity", read)
 
     def _exchange(self, method: str, path: str, body: Json | None = None) -> dict[str, Any]:
         """The object that the server answers with, pruned if it is beyond our limits."""
         sent = None if body is None else msgspec.json.encode(body)
-        with contextlib.closing(self._answer(method, path, sent, "identity")) as pieces:
+        with contextlib.closing(self._answer(method, path, sent, "identity", _pieces)) as pieces:
             try:
                 return read_object(pieces)
             except InputError as error:
                 raise ApiError(unreadable(error)) from None
 
     def _answer(
-        self, method: str, url: str, body: bytes | None, encoding: str
-    ) -> Generator[bytes, None, None]:
+        self,
+        method: str,
+        url: str,
+        body: bytes | None,
+        encoding: str,
+        read: Callable[[urllib3.BaseHTTPResponse], Iterator[_Piece]],
+    ) -> Generator[bytes | _Piece, None, None]:
         with _reaching(self._session.transport.host):
             response = self._send(method, url, body, encoding)
             try:
                 yield b""
-                while piece := response.read1(_READ_SIZE, decode_content=True):
-                    yield piece
+                yield from read(response)
             except BaseException:
                 response.close()
                 raise
@@ -280,6 +292,11 @@ class Api:
 def unreadable(error: Exception) -> str:
     """The complaint about an answer that is not what an API server sends."""
     return f"the API server's answer cannot be read: {error}"
+
+
+def _pieces(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    while piece := response.read(_READ_SIZE, decode_content=True):
+        yield piece
 
 
 def _pause_asked_for(response: urllib3.BaseHTTPResponse) -> float:

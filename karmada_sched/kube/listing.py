@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
-import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,17 +17,23 @@ from karmada_sched.formats.pruning import Utf8, needs_pruning, read_object, why_
 from karmada_sched.formats.skimming import Skimmer, skimming_type
 from karmada_sched.formats.stream import Item
 from karmada_sched.kube.api import Api, ApiError, unreadable
+from karmada_sched.kube.arrivals import Lull
 from karmada_sched.kube.discovery import find_resource
 from karmada_sched.kube.limiter import Limiter
+from karmada_sched.kube.outlining import PodOutliner
 from karmada_sched.kube.resources import Resource
 from karmada_sched.model.fields import Fields, LiveManifest, Manifest, Warn
+from karmada_sched.model.outlined_pod import OutlinedPod
 from karmada_sched.model.projection import field_tree
 
 _log = logging.getLogger(__name__)
 _PAGE_SIZE = 4000  # etcd counts all the keys that remain for each page, so small ones are slow
 _PAGE_SECONDS = 75.0  # just above the server's own limit
+_MOST_SKIMMERS = 256
 _ALWAYS_KEPT = ("metadata.name", "metadata.namespace", "metadata.resourceVersion")
-_CHANGES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK")
+_OF_OBJECTS = ("ADDED", "MODIFIED", "DELETED")
+_CHANGES = (*_OF_OBJECTS, "BOOKMARK")
+_Turn = Callable[[], contextlib.AbstractContextManager[object]]
 
 
 class Change(NamedTuple):
@@ -52,8 +58,7 @@ class Collection:
 
     A resource without a plural is looked up when it is first listed.
 
-    :param turns: Held while a piece of a list is worked on, but not while one is awaited. With a
-        hundred threads all reading lists, any other would hardly ever get the interpreter.
+    :param shape_paths: Those of `PodReader`. With them, pods come as `OutlinedPod`.
     :param warn: Is told of each object that is passed over.
     """
 
@@ -66,15 +71,18 @@ class Collection:
         namespace: str = "",
         field_selector: str = "",
         label_selector: str = "",
-        turns: threading.Lock | None = None,
+        shape_paths: Iterable[str] = (),
         warn: Warn = _log.warning,
     ) -> None:
         self.resource = resource
         self._api, self._namespace = api, namespace
         selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._query = {name: value for name, value in selectors.items() if value}
-        self._turns, self._warn = turns, warn
-        self._fields = field_tree([*_ALWAYS_KEPT, *paths]) if paths else {}
+        self._warn = warn
+        self._paths = (*_ALWAYS_KEPT, *paths) if paths else ()
+        self._outliner = None
+        if shape_paths and PodOutliner.can_outline(field_tree(self._paths)):
+            self._outliner = PodOutliner(self._paths, tuple(shape_paths), self._manifest)
 
     @property
     def _path(self) -> str:
@@ -85,18 +93,21 @@ class Collection:
     def __iter__(self) -> Iterator[Manifest]:
         return (each for each in self.list() if isinstance(each, Manifest))
 
-    def list(self, *, from_cache: bool = False) -> Generator[Manifest | str, None, None]:
+    def list(
+        self, *, from_cache: bool = False, turn: _Turn = contextlib.nullcontext
+    ) -> Generator[Manifest | str, None, None]:
         """Each object as it arrives, and last the list's version.
 
         :param from_cache: Take the API server's copy, which may lag a little. That spares etcd,
             and is twice as quick for a large collection.
+        :param turn: Is entered while a piece is worked on, but not while one is awaited.
         """
         api, position = self._api, {"resourceVersion": "0"} if from_cache else {}
-        skimmer = Skimmer(self._fields) if self._fields else None
+        skimmer = self._outliner or (_list_skimmer(self._paths) if self._paths else None)
         while True:
             query = self._query | position | {"limit": str(_PAGE_SIZE)}
             pieces = api.using(timeout=_PAGE_SECONDS).stream(self._path, query, compressed=True)
-            body = _in_turns(pieces, self._turns or contextlib.nullcontext())
+            body = _in_turns(pieces, turn)
             try:
                 metadata = Fields({})
                 for part in JsonReader(Utf8(body), skimmer, trusted=True):
@@ -114,7 +125,7 @@ class Collection:
             # A list takes one turn of the rate limit, however many pages it has.
             api, position = api.using(limiter=Limiter()), {"continue": token}
 
-    def changes(self, version: str, seconds: int) -> Iterator[Change | None]:
+    def changes(self, version: str, seconds: int) -> Generator[Change | Lull | None, None, None]:
         """What happens after `version`, for `seconds`. ``None`` is just a sign of life."""
         query = self._query | {
             "watch": "true",
@@ -124,15 +135,21 @@ class Collection:
         }
         # Only the server enforces its time-out, and a silent connection would outlive that.
         api = self._api.using(timeout=seconds + min(seconds, 5))
-        skimmer = msgspec.json.Decoder(skimming_type({"type": {}, "object": self._fields}))
+        skimmer = _change_skimmer(self._paths)
         try:
-            for text in _lines(api.stream(self._path, query)):
-                yield self._change(text, skimmer) if text.strip() else None
+            for text in _lines(api.follow(self._path, query)):
+                if isinstance(text, Lull):
+                    yield text
+                else:
+                    yield self._change(text, skimmer) if text and not text.isspace() else None
         except (InputError, msgspec.DecodeError, UnicodeError) as error:
             raise GarbledWatchError(unreadable(error)) from None
         yield None
 
     def _change(self, text: bytes, skimmer: msgspec.json.Decoder[Any]) -> Change:
+        outlined = self._outliner and self._outliner.decode_change(text)
+        if outlined and outlined[0] in _OF_OBJECTS:
+            return Change(*outlined)
         line = _decoded(text, skimmer)
         kind, raw = (line.get("type"), line.get("object")) if type(line) is dict else (None, None)
         if kind == "ERROR":
@@ -146,12 +163,25 @@ class Collection:
         return Change(kind, version, None if kind == "BOOKMARK" else self._manifest(raw))
 
     def _manifest(self, raw: Any) -> Manifest:
+        if type(raw) is OutlinedPod:
+            return raw
         _metadata_of(raw, "name").pop("managedFields", None)
         raw["apiVersion"], raw["kind"] = self.resource.api_version, self.resource.kind
         manifest = LiveManifest(raw, warn=self._warn)
         if problem := why_pruned(raw):
             manifest.pass_over(manifest.error("", problem))
         return manifest
+
+
+# The types behind these are large and slow to make, and all members need the same.
+@functools.lru_cache(maxsize=_MOST_SKIMMERS)
+def _list_skimmer(paths: tuple[str, ...]) -> Skimmer:
+    return Skimmer(field_tree(paths))
+
+
+@functools.lru_cache(maxsize=_MOST_SKIMMERS)
+def _change_skimmer(paths: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(skimming_type({"type": {}, "object": field_tree(paths)}))
 
 
 def _metadata_of(raw: Any, required: str) -> Any:
@@ -172,25 +202,28 @@ def _decoded(text: bytes, skimmer: msgspec.json.Decoder[Any]) -> Any:
     return read_object([text]) if needs_pruning(line) else line
 
 
-def _in_turns(
-    pieces: Iterable[bytes], turn: contextlib.AbstractContextManager[object]
-) -> Generator[bytes, None, None]:
+def _in_turns(pieces: Iterable[bytes], turn: _Turn) -> Generator[bytes, None, None]:
     for piece in pieces:
-        with turn:
+        with turn():
             yield piece
 
 
-def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _lines(pieces: Iterable[bytes | Lull]) -> Iterator[bytes | Lull]:
     """Each line, and an empty one for an empty piece. No byte is looked at twice."""
     begun = bytearray()
     for piece in pieces:
-        *whole, rest = piece.split(b"\n")
-        if len(begun) + len(whole[0] if whole else rest) > MAX_OBJECT_BYTES:
-            raise too_large()
-        if whole and begun:
-            whole[0] = bytes(begun + whole[0])
+        if isinstance(piece, Lull) or not piece:
+            yield piece
+            continue
+        start = 0
+        while end := piece.find(b"\n", start) + 1:  # far quicker than `split`
+            if len(begun) + end - start > MAX_OBJECT_BYTES:
+                raise too_large()
+            yield bytes(begun) + piece[start:end]
             begun.clear()
-        begun += rest
-        yield from whole if piece else [b""]
+            start = end
+        begun += piece[start:]
+        if len(begun) > MAX_OBJECT_BYTES:
+            raise too_large()
     if begun.strip():
         raise InputError("it ends within a line")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import threading
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -30,7 +29,6 @@ _BUILT_IN = (
     resources.REPLICA_SETS,
 )
 _GROUPS_OF_FILES = ".config.k8s.io"  # no API server serves the components' own settings
-_LISTING = threading.Lock()
 _UNFINISHED = ",".join(f"status.phase!={phase}" for phase in FINISHED)
 
 
@@ -51,6 +49,10 @@ def watch_member(
             may_lag=True,
             seconds=seconds,
             owner=name,
+            shares_threads=True,
+            # Only pods: one that is seen before its claims would free their reservation too soon.
+            gathers=kind == POD,
+            held_keys=feed.pod_keys if kind == POD else None,
             behind=watches[0] if watches else None,  # so that an outage is met and logged once
         )
         watches.append(watch)
@@ -99,7 +101,8 @@ def _collections(api: Api, feed: MemberFeed, warn: Warn) -> Iterator[tuple[Kind,
             selector = REFUSALS
         elif kind in declared and declared[kind].name and kind not in known:
             selector = f"metadata.name={declared[kind].name}"
+        shape = feed.pod_shape_paths if kind == POD else ()
         objects = Collection(
-            api, resource, paths, field_selector=selector, turns=_LISTING, warn=warn
+            api, resource, paths, field_selector=selector, shape_paths=shape, warn=warn
         )
         yield kind, objects

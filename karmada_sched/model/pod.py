@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import marshal
 import sys
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import attrs
 
 from karmada_sched.model.fields import EMPTY, Fields, Json, Manifest
+from karmada_sched.model.outlined_pod import OutlinedPod
 from karmada_sched.model.pod_resources import container_requests, pod_requests, size_inputs
-from karmada_sched.model.projection import FieldTree, Sharing, field_tree, project
+from karmada_sched.model.projection import FieldTree, Sharing, field_tree, fingerprint, project
 from karmada_sched.model.resources import CPU, MEMORY, PODS, amounts
 from karmada_sched.model.selectors import NodeSelectorTerm
 
@@ -34,10 +34,12 @@ _SIZE_PATHS = (
 _NODE_AFFINITY = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 _NODE_RULES = ("nodeSelector", "tolerations", _NODE_AFFINITY)
 _NODE_RULES_TREE = field_tree(_NODE_RULES)
+SHAPE_PATHS = (*_SIZE_PATHS, "spec.priority", "metadata.ownerReferences.kind")
+"""Bound pods that agree on these and on their kept fields differ only in their names and nodes,
+unless a resize is under way."""
 POD_PATHS = (
-    *_SIZE_PATHS,
-    *("spec.nodeName", "spec.priority", "spec.schedulingGates", "status.nominatedNodeName"),
-    "metadata.ownerReferences.kind",
+    *SHAPE_PATHS,
+    *("spec.nodeName", "spec.schedulingGates", "status.nominatedNodeName"),
     *("status.resize", "status.conditions.type", "status.conditions.reason"),
     *(f"spec.{path}" for path in _NODE_RULES),
 )
@@ -105,18 +107,19 @@ class _Size(NamedTuple):
 
 
 _Shape = tuple[_Size, Json]
+_Value = TypeVar("_Value")
+_MOST_REMEMBERED = 4096
 
 
 class PodReader:
     """Reads Pods. A large cluster has few sizes of pod, so each is worked out and stored once."""
 
-    _MOST_SIZES = 4096
-
     def __init__(self, keep: FieldTree) -> None:
         self._keep, self._sharing = keep, Sharing()
-        self._sizes: dict[bytes, _Size] = {}
-        self._shapes: dict[bytes, _Shape] = {}
-        self._seen: set[int] = set()
+        self._sizes: dict[bytes | None, _Size] = {}
+        self._shapes: dict[bytes | None, _Shape] = {}
+        self._examples: dict[bytes | None, Pod] = {}
+        """A bound pod for each `Outline.shape`."""
         sized = field_tree(_SIZE_PATHS)
         self._outline = [
             (key, () if keep.get(key) == {} else tuple(sized.get(key, {}) | keep.get(key, {})))
@@ -126,11 +129,35 @@ class PodReader:
 
     def read(self, manifest: Manifest) -> Pod | None:
         """The pod; ``None`` if it takes no room, being finished or not yet bound."""
+        if type(manifest) is OutlinedPod:
+            return self._read_outlined(manifest)
         spec, status = manifest.child("spec"), manifest.child("status")
         node_name = spec.text("nodeName")
         if not node_name or status.text("phase") in FINISHED:
             return None
-        return self._on_node(node_name, manifest, spec, status)
+        return _pod(node_name, manifest, self._shape(manifest.raw, spec, status))
+
+    def _read_outlined(self, manifest: OutlinedPod) -> Pod | None:
+        namespace, name, node_name, shape = manifest.outline
+        if not node_name:
+            return None
+        if name and namespace and (like := self._examples.get(shape)):
+            return Pod(
+                sys.intern(namespace),
+                name,
+                sys.intern(node_name),
+                like.resources,
+                like.unrequested,
+                like.fields,
+                owner_kind=like.owner_kind,
+                priority=like.priority,
+            )
+        spec, status = manifest.child("spec"), manifest.child("status")
+        if status.text("phase") in FINISHED:
+            return None
+        size, fields = self._size(spec, status), self._kept(manifest.raw)
+        pod = _pod(node_name, manifest, (size, fields))
+        return pod if size.if_resize_refused else _remember(self._examples, shape, pod)
 
     def read_waiting(self, manifest: Manifest) -> WaitingPod | None:
         """The pod, if kube-scheduler is looking for a node for it."""
@@ -140,21 +167,7 @@ class PodReader:
             return None
         node_name = status.text("nominatedNodeName") or _pinned_to(spec)
         rules = self._sharing.share(project(spec.raw, _NODE_RULES_TREE))
-        return WaitingPod(self._on_node(node_name, manifest, spec, status), rules)
-
-    def _on_node(self, node_name: str, manifest: Manifest, spec: Fields, status: Fields) -> Pod:
-        metadata = manifest.child("metadata")
-        (resources, unrequested, if_refused), fields = self._shape(manifest.raw, spec, status)
-        return Pod(
-            sys.intern(metadata.text("namespace", "default")),
-            metadata.required_text("name"),
-            sys.intern(node_name),
-            if_refused if if_refused and _is_resize_refused(status) else resources,
-            unrequested,
-            fields,
-            owner_kind=_owner_kind(metadata),
-            priority=spec.integer("priority", 0),
-        )
+        return WaitingPod(_pod(node_name, manifest, self._shape(manifest.raw, spec, status)), rules)
 
     def _shape(self, raw: Json, spec: Fields, status: Fields) -> _Shape:
         """The pod's size and kept fields. One look-up for both is quicker than projecting."""
@@ -165,34 +178,43 @@ class PodReader:
             for key, below in self._outline
             for part in (raw.get(key),)
         ]
-        try:
-            key = marshal.dumps(outline, 2)
-        except ValueError:  # holds a type that no file gives
-            return self._size(spec, status), project(raw, self._keep)
-        if (shape := self._shapes.get(key)) is None:
-            shape = self._size(spec, status), self._sharing.share(project(raw, self._keep))
-            self._remember(key, shape)
-        return shape
+        key = fingerprint(outline)
+        return self._shapes.get(key) or _remember(
+            self._shapes, key, (self._size(spec, status), self._kept(raw))
+        )
 
-    def _remember(self, key: bytes, shape: _Shape) -> None:
-        """Only from the second time on, since each pod with a claim of its own has a new shape."""
-        if len(self._seen) >= self._MOST_SIZES:
-            self._seen.clear()
-            self._shapes.clear()
-        if hash(key) in self._seen:
-            self._shapes[key] = shape
-        self._seen.add(hash(key))
+    def _kept(self, raw: Json) -> Json:
+        return self._sharing.share(project(raw, self._keep)) if self._keep else EMPTY
 
     def _size(self, spec: Fields, status: Fields) -> _Size:
         try:
-            key = marshal.dumps(size_inputs(spec.raw, status.raw), 2)
-        except (AttributeError, TypeError, ValueError):  # malformed: measuring it says how
-            return _measure(spec, status)
-        if key not in self._sizes:
-            if len(self._sizes) >= self._MOST_SIZES:
-                self._sizes.clear()
-            self._sizes[key] = _measure(spec, status)
-        return self._sizes[key]
+            key = fingerprint(size_inputs(spec.raw, status.raw))
+        except (AttributeError, TypeError):  # malformed: measuring it says how
+            key = None
+        return self._sizes.get(key) or _remember(self._sizes, key, _measure(spec, status))
+
+
+def _remember(cache: dict[bytes | None, _Value], key: bytes | None, value: _Value) -> _Value:
+    if len(cache) >= _MOST_REMEMBERED:
+        cache.clear()
+    if key is not None:
+        cache[key] = value
+    return value
+
+
+def _pod(node_name: str, manifest: Manifest, shape: _Shape) -> Pod:
+    (resources, unrequested, if_refused), fields = shape
+    metadata = manifest.child("metadata")
+    return Pod(
+        sys.intern(metadata.text("namespace", "default")),
+        metadata.required_text("name"),
+        sys.intern(node_name),
+        if_refused if if_refused and _is_resize_refused(manifest.child("status")) else resources,
+        unrequested,
+        fields,
+        owner_kind=_owner_kind(metadata),
+        priority=manifest.child("spec").integer("priority", 0),
+    )
 
 
 def _owner_kind(metadata: Fields) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import marshal
 import sys
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ FieldTree = dict[str, "FieldTree"]
 
 
 IDENTITY_PATHS = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
+_DIGEST_BYTES = 15  # one more would take 16 more of memory
 
 
 def field_tree(paths: Iterable[str]) -> FieldTree:
@@ -48,18 +50,16 @@ def project(value: Any, tree: FieldTree) -> Any:
 class Sharing:
     """Stores equal parts of many values once. The pods of a workload differ in little."""
 
-    _MOST = 8192
+    _MOST = 2048
 
     def __init__(self) -> None:
         self._known: dict[bytes, Any] = {}
 
     def share(self, value: Any) -> Any:
         """An equal value, made as far as possible of parts that were given before."""
-        if not isinstance(value, dict | list):
+        if not isinstance(value, (dict, list)):
             return sys.intern(value) if type(value) is str else value
-        try:
-            key = marshal.dumps(value, 2)
-        except ValueError:  # holds a type that no file gives
+        if (key := fingerprint(value)) is None:
             return value
         if (shared := self._known.get(key)) is None:
             if isinstance(value, dict):
@@ -70,6 +70,19 @@ class Sharing:
                 self._known.clear()
             self._known[key] = shared
         return shared
+
+
+def digest(content: bytes) -> bytes:
+    """A key that stands for the content in a cache, in a small part of its memory."""
+    return hashlib.sha256(content).digest()[:_DIGEST_BYTES]
+
+
+def fingerprint(value: Any) -> bytes | None:
+    """The `digest` of a decoded value; ``None`` if it holds a type that no file gives."""
+    try:
+        return digest(marshal.dumps(value, 2))
+    except ValueError:
+        return None
 
 
 def as_paths(paths: Iterable[str]) -> tuple[str, ...]:

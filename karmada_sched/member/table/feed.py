@@ -21,7 +21,7 @@ from karmada_sched.model.ownership import (
     Owner,
     StuckPod,
 )
-from karmada_sched.model.pod import POD_PATHS, PodReader
+from karmada_sched.model.pod import POD_PATHS, SHAPE_PATHS, PodReader
 from karmada_sched.model.projection import IDENTITY_PATHS, FieldNeeds, field_tree
 from karmada_sched.model.quantity import Quantity
 from karmada_sched.model.resource_quota import QUOTA_PATHS, ResourceQuota
@@ -53,6 +53,9 @@ class MemberFeed:
         self.table = MemberTable(StuckIndex(self.stuck_kinds), ObjectStore(declared))
         self._node_fields = field_tree(needs.node)
         self._pods = PodReader(field_tree(needs.pod))
+        self.pod_shape_paths = SHAPE_PATHS + needs.pod
+        self._other_pods: set[str] = set()
+        """The keys of those that are not bound, have finished or cannot be read."""
         self._counts_stuck = stuck_kinds is not None
         paths = {NODE: NODE_PATHS + needs.node, POD: POD_PATHS + needs.pod, QUOTA: QUOTA_PATHS}
         if stuck_kinds is not None:
@@ -80,9 +83,14 @@ class MemberFeed:
             self._withhold(kind, key, manifest)
             return False
 
+    def pod_keys(self) -> list[str]:
+        """Those of all the pods that it has been given, and that have not been removed."""
+        return [*self.table.bound_pod_keys(), *self._other_pods]
+
     def _withhold(self, kind: Kind, key: str, manifest: Manifest) -> None:
         """Offer nothing that a malformed object may hold or forbid."""
         if kind == POD:
+            self._other_pods.add(key)
             self.table.close_node(key, _node_of(manifest))
         elif kind == NODE:  # it stays, since its pods still repel others from its zone
             labels: dict[str, str] = {}
@@ -103,14 +111,8 @@ class MemberFeed:
         if kind == POD:
             new = pod = self._pods.read(manifest) if manifest else None
             old = table.set_pod(key, pod)
-            table.set_waiting(
-                key, self._pods.read_waiting(manifest) if manifest and not pod else None
-            )
-            table.close_node(key, None)
-            if self._follows_starts:
-                table.starts.set_unbound(key, None if pod else manifest)
-            if self._counts_stuck:
-                table.stuck.set_pod(key, StuckPod.read(manifest) if manifest and not pod else None)
+            if pod is None or key in self._other_pods:
+                self._store_other_pod(key, None if pod else manifest)
         elif kind == NODE:
             new = node = Node.read(manifest, self._node_fields) if manifest else None
             old = table.set_node(key, node)
@@ -122,6 +124,20 @@ class MemberFeed:
         elif kind in self._own_kinds:
             table.stuck.set_owner(kind, key, Owner.read(manifest) if manifest else None)
         return old is not None and old != new
+
+    def _store_other_pod(self, key: str, manifest: Manifest | None) -> None:
+        """``None`` says that the pod is bound or gone."""
+        table = self.table
+        table.set_waiting(key, self._pods.read_waiting(manifest) if manifest else None)
+        table.close_node(key, None)
+        if self._follows_starts:
+            table.starts.set_unbound(key, manifest)
+        if self._counts_stuck:
+            table.stuck.set_pod(key, StuckPod.read(manifest) if manifest else None)
+        if manifest:
+            self._other_pods.add(key)
+        else:
+            self._other_pods.discard(key)
 
 
 def _node_of(pod: Manifest) -> str | None:

@@ -28,6 +28,10 @@ class PodStore:
         namespace, _, name = key.partition("/")
         return self._by_name.get(namespace, EMPTY).get(name)
 
+    def keys(self) -> list[str]:
+        """The ``namespace/name`` of each."""
+        return [f"{space}/{name}" for space, pods in self._by_name.items() for name in pods]
+
     def on(self, node_name: str) -> Sequence[Pod]:
         """Those of one node, in the order in which they came."""
         return self._by_node.get(node_name, ())

@@ -210,6 +210,11 @@ class MemberTable:
         """The pod that is stored under that key."""
         return self._pods.get(key)
 
+    def bound_pod_keys(self) -> list[str]:
+        """The keys for which `pod` has an answer."""
+        with self._lock:
+            return self._pods.keys()
+
     def find_pods(self, departure: Departure) -> FoundPods:
         """The pods that would go, those that are ending already included."""
         if departure.staying:

@@ -1,0 +1,157 @@
+"""What it costs to list and follow members, with pods of real size, beside an earlier release.
+
+python -m contrib.benchmarks.follow_members [--release CHECKOUT] [--nodes N] [--members N]
+
+One real API server stands for every member, which each list and watch it for themselves. Each
+figure is the difference between two runs of `serve estimator`, so that start-up is left out.
+"""
+
+import argparse
+import base64
+import contextlib
+import itertools
+import json
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import urllib3
+
+from contrib.benchmarks.harness import cpu_seconds, process_status, report
+from contrib.benchmarks.real_pods import NAMESPACES, Object, as_stored, node_name, real_pods
+from karmada_sched.testing import node
+from tests.support.apiserver import ApiServer, path_of
+from tests.support.servers import Server, Servers
+
+PODS_ON_A_NODE, LISTED_MEMBERS = 30, 4
+CHANGES_PER_SECOND, SECONDS_OF_CHANGES, SECONDS_OF_QUIET = 20, 40, 20
+FOLLOWED_NODES, WRITES_AT_ONCE = 10, 100
+Programs = dict[str, dict[str, str]]
+"""The environment of each program that is measured."""
+
+
+@contextlib.contextmanager
+def member(folder: Path, nodes: int) -> Iterator[ApiServer]:
+    with contextlib.closing(ApiServer(folder)) as api:
+        for namespace in NAMESPACES:
+            api.new_namespace(namespace)
+        api.create_all(node(node_name(n), cpu=64, memory="256Gi") for n in range(nodes))
+        store(api, itertools.islice(real_pods(nodes), nodes * PODS_ON_A_NODE))
+        yield api
+
+
+def store(api: ApiServer, pods: Iterator[Object]) -> None:
+    """Straight into etcd, which is twenty times quicker."""
+
+    def put(pod: Object) -> Object:
+        key = "/registry/pods/{namespace}/{name}".format_map(pod["metadata"])
+        entry = {"key": key, "value": json.dumps(as_stored(pod))}
+        return {"requestPut": {k: base64.b64encode(v.encode()).decode() for k, v in entry.items()}}
+
+    while puts := [put(each) for each in itertools.islice(pods, WRITES_AT_ONCE)]:
+        url = f"{api.etcd_url}/v3/kv/txn"
+        if (
+            answer := urllib3.request("POST", url, json={"success": puts}, timeout=600)
+        ).status != 200:
+            raise RuntimeError(answer.data)
+
+
+def start(servers: Servers, api: ApiServer, env: dict[str, str], members: int) -> Server:
+    contexts = (f"--member=member{n}=context:test" for n in range(members))
+    server = servers("estimator", f"--kubeconfig={api.kubeconfig}", *contexts, env=env, wait=False)
+    server.wait_until(lambda: time.sleep(1) or is_synced(server, members), 3000)
+    return server.ready()
+
+
+def is_synced(server: Server, members: int) -> bool:
+    return server.metric("karmada_sched_member_state", state="synced") == members
+
+
+def compare(name: str, figures: dict[str, float], unit: str, target: float | None) -> None:
+    for program, value in figures.items():
+        report(f"{name}: {program}", value, unit)
+    if "release" in figures:
+        report(f"{name}: over the release", figures["ours"] / figures["release"], "x", target)
+
+
+def listing(servers: Servers, api: ApiServer, programs: Programs, pods: int) -> None:
+    """A pod's figures include its share of the nodes, and of the member's other watches."""
+
+    def cost(env: dict[str, str], members: int) -> tuple[float, int]:
+        server = start(servers, api, env, members)
+        found = cpu_seconds(server.popen.pid), process_status(server.popen.pid, "VmRSS") * 1024
+        server.stop()
+        return found
+
+    times, sizes, more_pods = {}, {}, LISTED_MEMBERS * pods
+    for name, env in programs.items():
+        few, many = cost(env, 1), cost(env, 1 + LISTED_MEMBERS)
+        times[name] = (many[0] - few[0]) / more_pods * 1e6
+        sizes[name] = (many[1] - few[1]) / more_pods
+    compare("listing a pod", times, "µs", 0.5)
+    compare("memory for a pod", sizes, "B", 0.667)
+
+
+def churn(api: ApiServer, nodes: int) -> Iterator[object]:
+    """Each step is one change: a pod comes, is bound, starts, turns unready and ready; one goes."""
+    alive = []
+    for pod in real_pods(nodes, seed=os.getpid()):
+        target = {"name": pod["spec"].pop("nodeName")}
+        yield (stored := api.create(pod | {"status": {}}))
+        binding = {"metadata": {"name": stored["metadata"]["name"]}, "target": target}
+        yield api.call("POST", f"{path_of(stored)}/binding", binding)
+        yield api.set_status(stored, pod["status"])
+        for state in ("False", "True"):
+            conditions = [each | {"status": state} for each in pod["status"]["conditions"]]
+            yield api.set_status(stored, {"conditions": conditions})
+        alive.append(stored)
+        if len(alive) > CHANGES_PER_SECOND:
+            yield api.delete(alive.pop(0))
+            yield None  # it is marked as deleted before it goes
+
+
+def following(servers: Servers, api: ApiServer, programs: Programs, members: int) -> None:
+    """All programs see the same changes at the same time."""
+    running = {name: start(servers, api, env, members).popen.pid for name, env in programs.items()}
+
+    def used() -> dict[str, float]:
+        time.sleep(1)
+        return {name: cpu_seconds(pid) for name, pid in running.items()}
+
+    before = used()
+    time.sleep(SECONDS_OF_QUIET)
+    quiet, started, changes = used(), time.monotonic(), CHANGES_PER_SECOND * SECONDS_OF_CHANGES
+    for number, _ in enumerate(itertools.islice(churn(api, FOLLOWED_NODES), changes)):
+        time.sleep(max(started + number / CHANGES_PER_SECOND - time.monotonic(), 0))
+    threads = {name: process_status(pid, "Threads") for name, pid in running.items()}
+    after, seconds = used(), time.monotonic() - started
+    idle = {name: (quiet[name] - before[name]) / (SECONDS_OF_QUIET + 1) for name in running}
+    each = {name: (after[name] - quiet[name]) / (changes * members) * 1e6 for name in running}
+    print(f"{members} members, each with {changes / seconds:.0f} changes a second")
+    compare("following a change", each, "µs", 0.25)
+    compare("CPU without changes", {name: share * 100 for name, share in idle.items()}, "%", None)
+    compare("threads", threads, "", None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--release", type=Path, help="a checkout to compare with")
+    parser.add_argument("--nodes", type=int, default=500, help="in a member that is listed")
+    parser.add_argument("--members", type=int, default=100, help="that are followed")
+    options = parser.parse_args()
+    programs: Programs = {"ours": {}}
+    if release := options.release:
+        path = os.pathsep.join(map(str, (release.resolve(), release.resolve() / "plugins")))
+        programs["release"] = {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with member(folder / "large", options.nodes) as api, Servers(folder) as servers:
+            listing(servers, api, programs, options.nodes * PODS_ON_A_NODE)
+        with member(folder / "small", FOLLOWED_NODES) as api, Servers(folder) as servers:
+            following(servers, api, programs, options.members)
+
+
+if __name__ == "__main__":
+    main()
