@@ -1,66 +1,78 @@
 """What it costs to list and follow members, with pods of real size, beside an earlier release.
 
 python -m contrib.benchmarks.follow_members [--release CHECKOUT] [--nodes N] [--members N]
+                                            [list] [follow]
 
 One real API server stands for every member, which each list and watch it for themselves. Each
 figure is the difference between two runs of `serve estimator`, so that start-up is left out.
 """
 
 import argparse
-import base64
 import contextlib
+import gzip
 import itertools
-import json
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import urllib3
+import msgspec
 
 from contrib.benchmarks.harness import cpu_seconds, process_status, report
-from contrib.benchmarks.real_pods import NAMESPACES, Object, as_stored, node_name, real_pods
-from karmada_sched.testing import node
+from contrib.benchmarks.real_pods import NAMESPACES, Object, as_stored, real_nodes, real_pods
 from tests.support.apiserver import ApiServer, path_of
+from tests.support.cluster_proxy import ClusterProxy
 from tests.support.servers import Server, Servers
 
-PODS_ON_A_NODE, LISTED_MEMBERS = 30, 4
+PODS_ON_A_NODE, LISTED_MEMBERS = 30, 6
 CHANGES_PER_SECOND, SECONDS_OF_CHANGES, SECONDS_OF_QUIET = 20, 40, 20
-FOLLOWED_NODES, WRITES_AT_ONCE = 10, 100
+FOLLOWED_NODES = 4
+CHUNK = 2048  # as Go's servers write a compressed answer
 Programs = dict[str, dict[str, str]]
 """The environment of each program that is measured."""
 
 
-@contextlib.contextmanager
-def member(folder: Path, nodes: int) -> Iterator[ApiServer]:
-    with contextlib.closing(ApiServer(folder)) as api:
-        for namespace in NAMESPACES:
-            api.new_namespace(namespace)
-        api.create_all(node(node_name(n), cpu=64, memory="256Gi") for n in range(nodes))
-        store(api, itertools.islice(real_pods(nodes), nodes * PODS_ON_A_NODE))
-        yield api
+class LargeMember(ClusterProxy):
+    """A real API server, but for its lists of nodes and pods, which are made beforehand.
+
+    Making them would take it ten times as long as reading them takes us.
+    """
+
+    def __init__(self, api: ApiServer, nodes: int) -> None:
+        super().__init__(api, {})
+        pods = itertools.islice(real_pods(nodes), nodes * PODS_ON_A_NODE)
+        self.lists = {
+            "/api/v1/nodes": self.list_of(real_nodes(nodes)),
+            "/api/v1/pods": self.list_of(map(as_stored, pods)),
+        }
+
+        class Handler(self.RequestHandlerClass):
+            def do_GET(self) -> None:  # noqa: N802 (the base class's name)
+                body = self.server.lists.get(self.path.partition("?")[0])
+                if body is None or "watch=true" in self.path:
+                    return self.pass_on()
+                self.send_response(200)
+                self.send_header("Content-Encoding", "gzip")
+                self.send_header("Transfer-Encoding", "chunked")
+                self.end_headers()
+                for start in range(0, len(body), CHUNK):
+                    chunk = body[start : start + CHUNK]
+                    self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+                return self.wfile.write(b"0\r\n\r\n")
+
+        self.RequestHandlerClass = Handler
+
+    def list_of(self, objects: Iterable[Object]) -> bytes:
+        items = [{key: each[key] for key in ("metadata", "spec", "status")} for each in objects]
+        items.sort(key=lambda each: (each["metadata"].get("namespace"), each["metadata"]["name"]))
+        empty = self.plane.call("GET", "/api/v1/pods")
+        return gzip.compress(msgspec.json.encode(empty | {"items": items}), 1)
 
 
-def store(api: ApiServer, pods: Iterator[Object]) -> None:
-    """Straight into etcd, which is twenty times quicker."""
-
-    def put(pod: Object) -> Object:
-        key = "/registry/pods/{namespace}/{name}".format_map(pod["metadata"])
-        entry = {"key": key, "value": json.dumps(as_stored(pod))}
-        return {"requestPut": {k: base64.b64encode(v.encode()).decode() for k, v in entry.items()}}
-
-    while puts := [put(each) for each in itertools.islice(pods, WRITES_AT_ONCE)]:
-        url = f"{api.etcd_url}/v3/kv/txn"
-        if (
-            answer := urllib3.request("POST", url, json={"success": puts}, timeout=600)
-        ).status != 200:
-            raise RuntimeError(answer.data)
-
-
-def start(servers: Servers, api: ApiServer, env: dict[str, str], members: int) -> Server:
+def start(servers: Servers, kubeconfig: Path, env: dict[str, str], members: int) -> Server:
     contexts = (f"--member=member{n}=context:test" for n in range(members))
-    server = servers("estimator", f"--kubeconfig={api.kubeconfig}", *contexts, env=env, wait=False)
+    server = servers("estimator", f"--kubeconfig={kubeconfig}", *contexts, env=env, wait=False)
     server.wait_until(lambda: time.sleep(1) or is_synced(server, members), 3000)
     return server.ready()
 
@@ -76,11 +88,11 @@ def compare(name: str, figures: dict[str, float], unit: str, target: float | Non
         report(f"{name}: over the release", figures["ours"] / figures["release"], "x", target)
 
 
-def listing(servers: Servers, api: ApiServer, programs: Programs, pods: int) -> None:
+def listing(servers: Servers, kubeconfig: Path, programs: Programs, pods: int) -> None:
     """A pod's figures include its share of the nodes, and of the member's other watches."""
 
     def cost(env: dict[str, str], members: int) -> tuple[float, int]:
-        server = start(servers, api, env, members)
+        server = start(servers, kubeconfig, env, members)
         found = cpu_seconds(server.popen.pid), process_status(server.popen.pid, "VmRSS") * 1024
         server.stop()
         return found
@@ -97,7 +109,7 @@ def listing(servers: Servers, api: ApiServer, programs: Programs, pods: int) -> 
 def churn(api: ApiServer, nodes: int) -> Iterator[object]:
     """Each step is one change: a pod comes, is bound, starts, turns unready and ready; one goes."""
     alive = []
-    for pod in real_pods(nodes, seed=os.getpid()):
+    for pod in real_pods(nodes, seed=os.getpid(), daemons=0):
         target = {"name": pod["spec"].pop("nodeName")}
         yield (stored := api.create(pod | {"status": {}}))
         binding = {"metadata": {"name": stored["metadata"]["name"]}, "target": target}
@@ -114,7 +126,10 @@ def churn(api: ApiServer, nodes: int) -> Iterator[object]:
 
 def following(servers: Servers, api: ApiServer, programs: Programs, members: int) -> None:
     """All programs see the same changes at the same time."""
-    running = {name: start(servers, api, env, members).popen.pid for name, env in programs.items()}
+    running = {
+        name: start(servers, api.kubeconfig, env, members).popen.pid
+        for name, env in programs.items()
+    }
 
     def used() -> dict[str, float]:
         time.sleep(1)
@@ -137,6 +152,7 @@ def following(servers: Servers, api: ApiServer, programs: Programs, members: int
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", default=["list", "follow"])
     parser.add_argument("--release", type=Path, help="a checkout to compare with")
     parser.add_argument("--nodes", type=int, default=500, help="in a member that is listed")
     parser.add_argument("--members", type=int, default=100, help="that are followed")
@@ -145,11 +161,19 @@ def main() -> None:
     if release := options.release:
         path = os.pathsep.join(map(str, (release.resolve(), release.resolve() / "plugins")))
         programs["release"] = {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with member(folder / "large", options.nodes) as api, Servers(folder) as servers:
-            listing(servers, api, programs, options.nodes * PODS_ON_A_NODE)
-        with member(folder / "small", FOLLOWED_NODES) as api, Servers(folder) as servers:
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
+        api = stack.enter_context(contextlib.closing(ApiServer(Path(name))))
+        servers = stack.enter_context(Servers(Path(name)))
+        if "list" in options.scenarios:
+            with LargeMember(api, options.nodes) as member:
+                kubeconfig = api.write_kubeconfig("large", url=member.url)
+                listing(servers, kubeconfig, programs, options.nodes * PODS_ON_A_NODE)
+        if "follow" in options.scenarios:
+            for namespace in NAMESPACES:
+                api.new_namespace(namespace)
+            api.create_all(real_nodes(FOLLOWED_NODES))
+            pods = itertools.islice(real_pods(FOLLOWED_NODES), FOLLOWED_NODES * PODS_ON_A_NODE)
+            api.create_all(pods)
             following(servers, api, programs, options.members)
 
 

@@ -6,33 +6,61 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
+from karmada_sched.testing import node
+
 Object = dict[str, Any]
 NAMESPACES = [f"team-{n}" for n in range(20)]
 _REPLICAS = (1, 1, 2, 2, 3, 3, 5, 8, 15, 40)
 _CONDITIONS = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady")
+_CONTAINER_DEFAULTS = {
+    "terminationMessagePath": "/dev/termination-log",
+    "terminationMessagePolicy": "File",
+    "imagePullPolicy": "IfNotPresent",
+}
+_SPEC_DEFAULTS = {
+    "restartPolicy": "Always",
+    "terminationGracePeriodSeconds": 30,
+    "dnsPolicy": "ClusterFirst",
+    "schedulerName": "default-scheduler",
+    "tolerations": [
+        {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute"}
+        for state in ("not-ready", "unreachable")
+    ],
+    "priority": 0,
+    "enableServiceLinks": True,
+    "preemptionPolicy": "PreemptLowerPriority",
+}
 
 
-def node_name(number: int) -> str:
-    return f"node-{number:05}"
+def real_nodes(count: int) -> list[Object]:
+    return [node(f"node-{n:05}", cpu=64, memory="256Gi") for n in range(count)]
 
 
-def real_pods(nodes: int, seed: int = 0) -> Iterator[Object]:
-    """Workloads of 8 pods on average, without end. Each pod of every tenth has its own claim."""
-    chance = random.Random(seed)
+def real_pods(nodes: int, seed: int = 0, daemons: int = 3) -> Iterator[Object]:
+    """Some DaemonSets' pods, and then workloads of 8 pods on average, without end.
+
+    In every tenth workload, each pod has a label and a claim of its own.
+    """
+    chance, names = random.Random(seed), [each["metadata"]["name"] for each in real_nodes(nodes)]
     for number in itertools.count():
         app, namespace = f"service-{seed}-{number}", chance.choice(NAMESPACES)
         size = {"cpu": f"{chance.randint(1, 20) * 50}m", "memory": f"{chance.randint(1, 8)}Gi"}
         revision = chance.randbytes(5).hex()
-        for replica in range(chance.choice(_REPLICAS)):
+        hosts = names if number < daemons else chance.choices(names, k=chance.choice(_REPLICAS))
+        for replica, host in enumerate(hosts):
             pod = _pod(app, revision, namespace, size, chance)
-            pod["spec"]["nodeName"] = node_name(chance.randrange(nodes))
-            if number % 10 == 0:
+            pod["spec"]["nodeName"] = host
+            if number < daemons:
+                _make_daemon(pod, host)
+            elif number % 10 == 9:
                 _make_stateful(pod, f"{app}-{replica}")
             yield pod
 
 
 def as_stored(pod: Object) -> Object:
     """With what an API server would have added."""
+    containers = [each | _CONTAINER_DEFAULTS for each in pod["spec"]["containers"]]
+    spec = pod["spec"] | _SPEC_DEFAULTS | {"containers": containers}
     written = {"metadata": pod["metadata"], "spec": pod["spec"]}
     managers = [
         {"manager": name, "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
@@ -40,19 +68,25 @@ def as_stored(pod: Object) -> Object:
         for name, part in (("controller", written), ("kubelet", {"status": pod["status"]}))
     ]
     uid = str(uuid.uuid5(uuid.NAMESPACE_OID, pod["metadata"]["name"]))
-    return pod | {"metadata": pod["metadata"] | {"uid": uid, "managedFields": managers}}
+    added = {"uid": uid, "resourceVersion": "1", "managedFields": managers}
+    return pod | {"metadata": pod["metadata"] | added, "spec": spec}
 
 
 def _field_set(value: Any) -> Object:
     if isinstance(value, dict):
         return {f"f:{key}": _field_set(each) for key, each in value.items()}
-    if isinstance(value, list) and "ready" not in value[0]:  # a status is owned as a whole
-        names = (each.get("name") or each.get("type") for each in value)
-        return {
-            f'k:{{"name":"{name}"}}': {".": {}} | _field_set(each)
-            for name, each in zip(names, value, strict=True)
-        }
+    # Containers' statuses, like lists of text, are owned as a whole.
+    if isinstance(value, list) and isinstance(value[0], dict) and "ready" not in value[0]:
+        keys = (f'k:{{"name":"{each.get("name") or each.get("type")}"}}' for each in value)
+        return {key: {".": {}} | _field_set(each) for key, each in zip(keys, value, strict=True)}
     return {}
+
+
+def _make_daemon(pod: Object, host: str) -> None:
+    pod["metadata"]["ownerReferences"][0]["kind"] = "DaemonSet"
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [host]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    pod["spec"]["affinity"] = {"nodeAffinity": required}
 
 
 def _make_stateful(pod: Object, name: str) -> None:
