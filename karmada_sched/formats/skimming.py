@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections import deque
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypedDict
 
 import msgspec
 
 from karmada_sched.formats.pruning import needs_pruning
 from karmada_sched.model.fields import EMPTY
-from karmada_sched.model.projection import FieldTree
+from karmada_sched.model.projection import FieldTree, field_tree
 
 _ANY_KIND = ""
+_ARRAYS_REMEMBERED = 8
 
 
 def skimming_type(tree: FieldTree) -> Any:
@@ -34,37 +37,35 @@ class ArrayDecoder(Protocol):
 
 
 class Skimmer:
-    """Decodes JSON arrays of objects, and keeps at least the fields of `tree`.
+    """Decodes JSON arrays of objects, and keeps at least the fields at `paths`.
 
-    :param by_kind: Fewer fields, which are enough for the objects of some kinds.
+    :param by_kind: Fewer paths, which are enough for the objects of some kinds.
     """
 
-    def __init__(self, tree: FieldTree, by_kind: Mapping[str, FieldTree] = EMPTY) -> None:
-        self._trees = {**by_kind, _ANY_KIND: tree}
-        self._decoders: dict[str, msgspec.json.Decoder[list[Any]]] = {}
-        self._last_kind = _ANY_KIND
+    def __init__(self, paths: Sequence[str], by_kind: Mapping[str, Sequence[str]] = EMPTY) -> None:
+        self._paths = {**by_kind, _ANY_KIND: paths}
+        self._recent_kinds: deque[frozenset[str]] = deque(maxlen=_ARRAYS_REMEMBERED)
 
     def decode(self, text: str) -> list[Any]:
-        """As for `ArrayDecoder`."""
-        values = self._by_their_kind(text)
+        """As for `ArrayDecoder`. It keeps the fields of all the kinds that it has met lately."""
+        expected = frozenset().union(*self._recent_kinds) or frozenset([_ANY_KIND])
+        values = self._decode_as(expected, text)
+        self._recent_kinds.append(kinds := frozenset(map(self._kind_of, values)))
+        if _ANY_KIND not in expected and not kinds <= expected:
+            values = self._decode_as(kinds, text)
         return [] if any(map(needs_pruning, values)) else values
-
-    def _by_their_kind(self, text: str) -> list[Any]:
-        """kubectl writes each kind's objects together, so these are likely to be like the last."""
-        expected = self._last_kind
-        values = self._decoder(expected).decode(text)
-        kinds = set(map(self._kind_of, values))
-        self._last_kind = kinds.pop() if len(kinds) == 1 else _ANY_KIND
-        if expected not in (_ANY_KIND, self._last_kind):
-            return self._decoder(_ANY_KIND).decode(text)
-        return values
 
     def _kind_of(self, value: Any) -> str:
         kind = value.get("kind") if type(value) is dict else None
-        return kind if type(kind) is str and kind in self._trees else _ANY_KIND
+        return kind if type(kind) is str and kind in self._paths else _ANY_KIND
 
-    def _decoder(self, kind: str) -> msgspec.json.Decoder[list[Any]]:
-        if kind not in self._decoders:
-            element = skimming_type(self._trees[kind])
-            self._decoders[kind] = msgspec.json.Decoder(list[element])  # type: ignore[valid-type]
-        return self._decoders[kind]
+    def _decode_as(self, kinds: frozenset[str], text: str) -> list[Any]:
+        paths = tuple(path for kind in sorted(kinds) for path in self._paths[kind])
+        return _array_decoder(paths).decode(text)
+
+
+@functools.lru_cache(maxsize=256)
+def _array_decoder(paths: tuple[str, ...]) -> msgspec.json.Decoder[list[Any]]:
+    """Its types are large and slow to make, and all members need the same."""
+    element = skimming_type(field_tree(paths))
+    return msgspec.json.Decoder(list[element])  # type: ignore[valid-type]

@@ -29,7 +29,6 @@ from karmada_sched.model.projection import field_tree
 _log = logging.getLogger(__name__)
 _PAGE_SIZE = 4000  # etcd counts all the keys that remain for each page, so small ones are slow
 _PAGE_SECONDS = 75.0  # just above the server's own limit
-_MOST_SKIMMERS = 256
 _ALWAYS_KEPT = ("metadata.name", "metadata.namespace", "metadata.resourceVersion")
 _OF_OBJECTS = ("ADDED", "MODIFIED", "DELETED")
 _CHANGES = (*_OF_OBJECTS, "BOOKMARK")
@@ -103,7 +102,7 @@ class Collection:
         :param turn: Is entered while a piece is worked on, but not while one is awaited.
         """
         api, position = self._api, {"resourceVersion": "0"} if from_cache else {}
-        skimmer = self._outliner or (_list_skimmer(self._paths) if self._paths else None)
+        skimmer = self._outliner or (Skimmer(self._paths) if self._paths else None)
         while True:
             query = self._query | position | {"limit": str(_PAGE_SIZE)}
             pieces = api.using(timeout=_PAGE_SECONDS).stream(self._path, query, compressed=True)
@@ -173,14 +172,9 @@ class Collection:
         return manifest
 
 
-# The types behind these are large and slow to make, and all members need the same.
-@functools.lru_cache(maxsize=_MOST_SKIMMERS)
-def _list_skimmer(paths: tuple[str, ...]) -> Skimmer:
-    return Skimmer(field_tree(paths))
-
-
-@functools.lru_cache(maxsize=_MOST_SKIMMERS)
+@functools.lru_cache(maxsize=256)
 def _change_skimmer(paths: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    """Its types are large and slow to make, and all members need the same."""
     return msgspec.json.Decoder(skimming_type({"type": {}, "object": field_tree(paths)}))
 
 

@@ -15,7 +15,6 @@ from karmada_sched.member.table.feed import NODE, POD, MemberFeed
 from karmada_sched.member.table.stuck import Kind
 from karmada_sched.member.table.table import MemberTable
 from karmada_sched.model.fields import Manifest
-from karmada_sched.model.projection import field_tree
 
 
 @contextlib.contextmanager
@@ -72,8 +71,7 @@ def _skimmer_for(feed: MemberFeed) -> Skimmer:
     by_kind: dict[str, list[str]] = {}
     for (_, kind), paths in feed.paths.items():
         by_kind.setdefault(kind, ["items"]).extend(paths)
-    of_any = field_tree(itertools.chain(*by_kind.values()))
-    return Skimmer(of_any, {kind: field_tree(paths) for kind, paths in by_kind.items()})
+    return Skimmer(list(itertools.chain(*by_kind.values())), by_kind)
 
 
 def _kind_of(manifest: Manifest, feed: MemberFeed) -> Kind:

@@ -6,11 +6,24 @@ from karmada_sched.formats.skimming import Skimmer
 
 POD = {"kind": "Pod", "spec": {"nodeName": "n", "containers": []}}
 QUEUE = {"kind": "Queue", "spec": {"weight": 1}}
-WHOLE_SPEC, ONLY_NODE = {"kind": {}, "spec": {}}, {"kind": {}, "spec": {"nodeName": {}}}
+NODE = {"kind": "Node", "spec": {"taints": []}}
+SKIMMED_POD = POD | {"spec": {"nodeName": "n"}}
+PATHS = {"Pod": ["kind", "spec.nodeName"], "Node": ["kind", "spec.taints"]}
 
 
-def test_a_run_of_one_kind_is_skimmed_by_its_own_fields_until_another_comes():
-    skimmer = Skimmer(WHOLE_SPEC, {"Pod": ONLY_NODE, "Queue": WHOLE_SPEC})
-    batches = [[POD], [POD], [POD, QUEUE], [POD], [QUEUE], [POD], [{"spec": {"a": 1}}]]
-    decoded = [skimmer.decode(json.dumps(each)) for each in batches]
-    assert decoded == [batches[0], [POD | {"spec": {"nodeName": "n"}}], *batches[2:]]
+def decoded(*arrays):
+    skimmer = Skimmer(["kind", "spec"], PATHS | {"Queue": ["kind", "spec"]})
+    return [skimmer.decode(json.dumps(each)) for each in arrays]
+
+
+def test_a_kind_that_comes_unexpectedly_has_all_its_fields():
+    for other in (QUEUE, NODE, {"spec": {"a": 1}}):
+        assert decoded([POD], [POD], [POD, other])[-1][-1] == other
+
+
+def test_pods_between_nodes_are_decoded_without_the_fields_of_absent_kinds():
+    assert decoded([NODE, POD], [POD], [POD, NODE])[1:] == [[SKIMMED_POD], [SKIMMED_POD, NODE]]
+
+
+def test_pods_are_skimmed_again_soon_after_another_kind():
+    assert decoded([QUEUE], *[[POD]] * 10)[-1] == [SKIMMED_POD]
