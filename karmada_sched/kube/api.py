@@ -186,7 +186,7 @@ class Api:
     def stream(
         self, path: str, query: Mapping[str, object], *, compressed: bool = False
     ) -> Iterator[bytes]:
-        """The body of a GET in large pieces, after an empty piece that says the answer has begun."""
+        """The body of a GET in large pieces, after an empty one that says the answer has begun."""
         encoding = "gzip" if compressed else "identity"
         return self._answer("GET", f"{path}?{urlencode(query)}", None, encoding, _pieces)
 

@@ -39,6 +39,7 @@ def arrivals(response: urllib3.BaseHTTPResponse, longest_silence: float) -> Iter
     # The response's connection has let go of the socket if the server is to close it.
     plain: Any = response._fp  # type: ignore[attr-defined]
     connection = plain.fp.raw._sock
+    usual_timeout = connection.gettimeout()
     connection.settimeout(0)
     body = _Chunked() if plain.chunked else _Unframed(plain.length)
     deadline = time.monotonic() + longest_silence
@@ -54,6 +55,7 @@ def arrivals(response: urllib3.BaseHTTPResponse, longest_silence: float) -> Iter
             yield from body.pieces(data)
             del data
         if body.is_complete or (isinstance(stop, EOFError) and body.ends_with_connection):
+            connection.settimeout(usual_timeout)
             plain.close()
             return
         if isinstance(stop, _NOTHING_YET):

@@ -57,7 +57,7 @@ class Collection:
 
     A resource without a plural is looked up when it is first listed.
 
-    :param shape_paths: Those of `PodReader`. With them, pods come as `OutlinedPod`.
+    :param shape_paths: What makes pods alike. With them, pods come as `OutlinedPod`.
     :param warn: Is told of each object that is passed over.
     """
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from karmada_sched.errors import ConfigError
@@ -40,7 +40,7 @@ def watch_member(
     :param warn: Is told of each object that is passed over, from the watches' threads.
     """
     watches: list[Watch] = []
-    for kind, collection in _collections(api, feed, warn):
+    for kind, collection in _collections(api, feed, warn, feed.pod_shape_paths):
         watch = Watch(
             collection,
             partial(feed.apply, kind),
@@ -87,7 +87,9 @@ def check_stuck_kinds(api: Api, kinds: Iterable[Kind]) -> None:
             raise ConfigError(f"--stuck-kinds: in the member, {error}") from None
 
 
-def _collections(api: Api, feed: MemberFeed, warn: Warn) -> Iterator[tuple[Kind, Collection]]:
+def _collections(
+    api: Api, feed: MemberFeed, warn: Warn, pod_shape: Sequence[str] = ()
+) -> Iterator[tuple[Kind, Collection]]:
     """The nodes come first."""
     known = {resource.group_kind: resource for resource in _BUILT_IN}
     declared = feed.table.objects.kinds
@@ -101,7 +103,7 @@ def _collections(api: Api, feed: MemberFeed, warn: Warn) -> Iterator[tuple[Kind,
             selector = REFUSALS
         elif kind in declared and declared[kind].name and kind not in known:
             selector = f"metadata.name={declared[kind].name}"
-        shape = feed.pod_shape_paths if kind == POD else ()
+        shape = pod_shape if kind == POD else ()
         objects = Collection(
             api, resource, paths, field_selector=selector, shape_paths=shape, warn=warn
         )

@@ -86,6 +86,8 @@ class Workers:
             settle = job.result.get_loop().call_soon_threadsafe
             try:
                 settle(job.result.set_result, job.work())
+            except StopIteration as error:  # which a future refuses
+                settle(job.result.set_exception, RuntimeError(repr(error)))
             except Exception as error:
                 settle(job.result.set_exception, error)
             del job  # or an idle thread would keep a closed member in memory

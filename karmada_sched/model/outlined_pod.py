@@ -15,7 +15,7 @@ class Outline(NamedTuple):
     name: str
     node_name: str
     shape: bytes
-    """Equal for pods that agree on `PodReader.shape_paths`."""
+    """Equal for pods that agree on `SHAPE_PATHS` and on their kept fields."""
 
 
 class OutlinedPod(LiveManifest):

@@ -35,7 +35,7 @@ _NODE_AFFINITY = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExe
 _NODE_RULES = ("nodeSelector", "tolerations", _NODE_AFFINITY)
 _NODE_RULES_TREE = field_tree(_NODE_RULES)
 SHAPE_PATHS = (*_SIZE_PATHS, "spec.priority", "metadata.ownerReferences.kind")
-"""Bound pods that agree on these and on their kept fields differ only in their names and nodes,
+"""Pods that agree on these and on their kept fields differ only in their names and nodes,
 unless a resize is under way."""
 POD_PATHS = (
     *SHAPE_PATHS,
@@ -49,7 +49,7 @@ SCORING_DEFAULTS: Mapping[str, int] = MappingProxyType({CPU: 100, MEMORY: 200 * 
 """What kube-scheduler assumes, when it ranks nodes, for a container that requests nothing."""
 
 
-@attrs.frozen
+@attrs.frozen(weakref_slot=False)
 class Pod:
     """The part of a bound, unfinished Pod that decides what else fits beside it."""
 
@@ -106,58 +106,36 @@ class _Size(NamedTuple):
     """``None`` if that would make no difference."""
 
 
-_Shape = tuple[_Size, Json]
 _Value = TypeVar("_Value")
 _MOST_REMEMBERED = 4096
 
 
 class PodReader:
-    """Reads Pods. A large cluster has few sizes of pod, so each is worked out and stored once."""
+    """Reads Pods. A large cluster has few shapes of pod, so each is worked out and stored once."""
 
     def __init__(self, keep: FieldTree) -> None:
         self._keep, self._sharing = keep, Sharing()
         self._sizes: dict[bytes | None, _Size] = {}
-        self._shapes: dict[bytes | None, _Shape] = {}
         self._examples: dict[bytes | None, Pod] = {}
-        """A bound pod for each `Outline.shape`."""
-        sized = field_tree(_SIZE_PATHS)
-        self._outline = [
-            (key, () if keep.get(key) == {} else tuple(sized.get(key, {}) | keep.get(key, {})))
-            for key in sized | keep
+        """A pod of each shape."""
+        shaped = field_tree(SHAPE_PATHS)
+        self._shape_fields = [
+            (key, () if keep.get(key) == {} else tuple(shaped.get(key, {}) | keep.get(key, {})))
+            for key in shaped | keep
         ]
-        """The top two levels of all that a pod's size and kept fields come from."""
+        """The top two levels of all that a pod's shape comes from."""
 
     def read(self, manifest: Manifest) -> Pod | None:
         """The pod; ``None`` if it takes no room, being finished or not yet bound."""
         if type(manifest) is OutlinedPod:
-            return self._read_outlined(manifest)
+            namespace, name, node_name, shape = manifest.outline
+            if namespace and name and node_name and (example := self._examples.get(shape)):
+                return _like(example, namespace, name, node_name)
         spec, status = manifest.child("spec"), manifest.child("status")
         node_name = spec.text("nodeName")
         if not node_name or status.text("phase") in FINISHED:
             return None
-        return _pod(node_name, manifest, self._shape(manifest.raw, spec, status))
-
-    def _read_outlined(self, manifest: OutlinedPod) -> Pod | None:
-        namespace, name, node_name, shape = manifest.outline
-        if not node_name:
-            return None
-        if name and namespace and (like := self._examples.get(shape)):
-            return Pod(
-                sys.intern(namespace),
-                name,
-                sys.intern(node_name),
-                like.resources,
-                like.unrequested,
-                like.fields,
-                owner_kind=like.owner_kind,
-                priority=like.priority,
-            )
-        spec, status = manifest.child("spec"), manifest.child("status")
-        if status.text("phase") in FINISHED:
-            return None
-        size, fields = self._size(spec, status), self._kept(manifest.raw)
-        pod = _pod(node_name, manifest, (size, fields))
-        return pod if size.if_resize_refused else _remember(self._examples, shape, pod)
+        return self._on_node(node_name, manifest, spec, status)
 
     def read_waiting(self, manifest: Manifest) -> WaitingPod | None:
         """The pod, if kube-scheduler is looking for a node for it."""
@@ -167,24 +145,38 @@ class PodReader:
             return None
         node_name = status.text("nominatedNodeName") or _pinned_to(spec)
         rules = self._sharing.share(project(spec.raw, _NODE_RULES_TREE))
-        return WaitingPod(_pod(node_name, manifest, self._shape(manifest.raw, spec, status)), rules)
+        return WaitingPod(self._on_node(node_name, manifest, spec, status), rules)
 
-    def _shape(self, raw: Json, spec: Fields, status: Fields) -> _Shape:
-        """The pod's size and kept fields. One look-up for both is quicker than projecting."""
-        if not self._keep:
-            return self._size(spec, status), EMPTY
-        outline = [
-            list(map(part.get, below)) if below and type(part) is dict else (part,)
-            for key, below in self._outline
-            for part in (raw.get(key),)
-        ]
-        key = fingerprint(outline)
-        return self._shapes.get(key) or _remember(
-            self._shapes, key, (self._size(spec, status), self._kept(raw))
+    def _on_node(self, node_name: str, manifest: Manifest, spec: Fields, status: Fields) -> Pod:
+        metadata, shape = manifest.child("metadata"), self._shape_of(manifest)
+        namespace, name = metadata.text("namespace", "default"), metadata.required_text("name")
+        if example := self._examples.get(shape):
+            return _like(example, namespace, name, node_name)
+        resources, unrequested, if_refused = self._size(spec, status)
+        pod = Pod(
+            sys.intern(namespace),
+            name,
+            sys.intern(node_name),
+            if_refused if if_refused and _is_resize_refused(status) else resources,
+            unrequested,
+            self._sharing.share(project(manifest.raw, self._keep)) if self._keep else EMPTY,
+            owner_kind=_owner_kind(metadata),
+            priority=spec.integer("priority", 0),
         )
+        return pod if if_refused else _remember(self._examples, shape, pod)
 
-    def _kept(self, raw: Json) -> Json:
-        return self._sharing.share(project(raw, self._keep)) if self._keep else EMPTY
+    def _shape_of(self, manifest: Manifest) -> bytes | None:
+        """Looking this up is quicker than measuring and projecting."""
+        if type(manifest) is OutlinedPod:
+            return manifest.outline.shape
+        if not self._keep:  # the look-up of its size is then enough
+            return None
+        parts = [
+            list(map(part.get, below)) if below and type(part) is dict else (part,)
+            for key, below in self._shape_fields
+            for part in (manifest.raw.get(key),)
+        ]
+        return fingerprint(parts)
 
     def _size(self, spec: Fields, status: Fields) -> _Size:
         try:
@@ -202,18 +194,16 @@ def _remember(cache: dict[bytes | None, _Value], key: bytes | None, value: _Valu
     return value
 
 
-def _pod(node_name: str, manifest: Manifest, shape: _Shape) -> Pod:
-    (resources, unrequested, if_refused), fields = shape
-    metadata = manifest.child("metadata")
+def _like(example: Pod, namespace: str, name: str, node_name: str) -> Pod:
     return Pod(
-        sys.intern(metadata.text("namespace", "default")),
-        metadata.required_text("name"),
+        sys.intern(namespace),
+        name,
         sys.intern(node_name),
-        if_refused if if_refused and _is_resize_refused(manifest.child("status")) else resources,
-        unrequested,
-        fields,
-        owner_kind=_owner_kind(metadata),
-        priority=manifest.child("spec").integer("priority", 0),
+        example.resources,
+        example.unrequested,
+        example.fields,
+        owner_kind=example.owner_kind,
+        priority=example.priority,
     )
 
 

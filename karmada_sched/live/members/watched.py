@@ -212,13 +212,14 @@ def wait_while_listing(
     So a large fleet is read in full, while one slow member holds up nobody for long.
     """
     everyone, before, since = list(members), 0, time.monotonic()
+    left_before = len(everyone)
     while not cancelled():
         left = sum(each.state == "listing" for each in everyone)
         if on_progress:
             on_progress(len(everyone) - left, len(everyone))
         listed = sum(watch.listed for each in everyone for watch in each.watches.watches)
-        if listed - before >= _BRISK_OBJECTS_A_SECOND * patience:
-            before, since = listed, time.monotonic()
+        if left < left_before or listed - before >= _BRISK_OBJECTS_A_SECOND * patience:
+            before, left_before, since = listed, left, time.monotonic()
         if not left or time.monotonic() - since > patience:
             return
         time.sleep(_SECONDS_BETWEEN_CHECKS)

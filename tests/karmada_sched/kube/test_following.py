@@ -30,7 +30,7 @@ def chunk(data):
     return b"%x\r\n%b\r\n" % (len(data), data)
 
 
-class Handler(test_access.Handler):
+class Handler(http.server.BaseHTTPRequestHandler):
     """Lists are empty. Each watch adds a queue to `watches`, and sends what is put on that."""
 
     protocol_version = "HTTP/1.1"
@@ -145,6 +145,18 @@ def test_after_a_fault_it_goes_on_from_the_last_change(server, follow, last, wor
     assert len(server.peers) == 3  # it has listed once
 
 
+@pytest.mark.parametrize("bug", [KeyError, StopIteration])
+def test_a_bug_in_a_callback_leads_to_a_new_list(server, follow, caplog, bug):
+    def fail(_key, manifest):
+        if manifest:
+            raise bug
+
+    _, seen = follow(on_change=fail)
+    request(server).put(CHUNKED + chunk(added(stored("x"))))
+    eventually(lambda: seen, ["a/x"])  # as gone, since the list is empty
+    assert "the watch of pods broke" in caplog.text
+
+
 def test_a_watch_behind_another_begins_whenever_that_is_well(server, follow):
     first, _ = follow()
     request(server).put(HANG_UP)
@@ -158,7 +170,7 @@ def test_a_watch_behind_another_begins_whenever_that_is_well(server, follow):
 
 def test_a_stopped_watch_hangs_up_without_waiting_for_a_change(server, follow):
     class Listening(Handler):
-        def do_GET(self):
+        def do_GET(self):  # noqa: N802 (the base class's name)
             if "watch=true" not in self.path:
                 return super().do_GET()
             self.wfile.write(CHUNKED + chunk(added(stored("x"))))
@@ -178,7 +190,7 @@ def test_through_a_proxy(server, follow, scheme, monkeypatch):
     """With ``https``, one TLS connection lies within another."""
     monkeypatch.setenv("SSL_CERT_FILE", str(server.authority.path.with_name("root.crt")))
 
-    class Tunnel(test_access.Handler):
+    class Tunnel(http.server.BaseHTTPRequestHandler):
         def do_CONNECT(self):
             far = socket.create_connection(("127.0.0.1", server.server_port))
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")

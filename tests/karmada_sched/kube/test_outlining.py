@@ -97,7 +97,9 @@ def test_outlines_change_no_pod(edits, needs, how):
 @pytest.mark.parametrize("how", ["list", "watch"])
 def test_of_a_daemon_sets_pods_one_is_decoded(monkeypatch, how):
     decoded, read_object = [], outlining.read_object
-    monkeypatch.setattr(outlining, "read_object", lambda text: decoded.append(1) or read_object(text))
+    monkeypatch.setattr(
+        outlining, "read_object", lambda text: decoded.append(1) or read_object(text)
+    )
     pods = [
         edited(
             [
