@@ -3,8 +3,8 @@
 python -m contrib.benchmarks.follow_members [--release CHECKOUT] [--nodes N] [--members N]
                                             [list] [follow]
 
-One real API server stands for every member, which each list and watch it for themselves. Each
-figure is the difference between two runs of `serve estimator`, so that start-up is left out.
+One real API server stands for every member, which each list and watch it for themselves. The
+program is `serve estimator`, and its start-up is left out of all figures.
 """
 
 import argparse
@@ -26,7 +26,8 @@ from tests.support.cluster_proxy import ClusterProxy
 from tests.support.servers import Server, Servers
 
 PODS_ON_A_NODE, LISTED_MEMBERS = 30, 6
-CHANGES_PER_SECOND, SECONDS_OF_CHANGES, SECONDS_OF_QUIET = 20, 40, 20
+CHANGES_PER_SECOND = 20
+SECONDS = 40  # in which each watch is renewed once
 FOLLOWED_NODES = 4
 CHUNK = 2048  # as Go's servers write a compressed answer
 Programs = dict[str, dict[str, str]]
@@ -125,7 +126,7 @@ def churn(api: ApiServer, nodes: int) -> Iterator[object]:
 
 
 def following(servers: Servers, api: ApiServer, programs: Programs, members: int) -> None:
-    """All programs see the same changes at the same time."""
+    """All programs see the same changes at the same time. Their cost without any is left out."""
     running = {
         name: start(servers, api.kubeconfig, env, members).popen.pid
         for name, env in programs.items()
@@ -136,14 +137,15 @@ def following(servers: Servers, api: ApiServer, programs: Programs, members: int
         return {name: cpu_seconds(pid) for name, pid in running.items()}
 
     before = used()
-    time.sleep(SECONDS_OF_QUIET)
-    quiet, started, changes = used(), time.monotonic(), CHANGES_PER_SECOND * SECONDS_OF_CHANGES
+    time.sleep(SECONDS - 1)
+    quiet, started, changes = used(), time.monotonic(), CHANGES_PER_SECOND * SECONDS
     for number, _ in enumerate(itertools.islice(churn(api, FOLLOWED_NODES), changes)):
         time.sleep(max(started + number / CHANGES_PER_SECOND - time.monotonic(), 0))
     threads = {name: process_status(pid, "Threads") for name, pid in running.items()}
     after, seconds = used(), time.monotonic() - started
-    idle = {name: (quiet[name] - before[name]) / (SECONDS_OF_QUIET + 1) for name in running}
-    each = {name: (after[name] - quiet[name]) / (changes * members) * 1e6 for name in running}
+    idle = {name: (quiet[name] - before[name]) / SECONDS for name in running}
+    more = {name: after[name] - quiet[name] - idle[name] * seconds for name in running}
+    each = {name: cpu / (changes * members) * 1e6 for name, cpu in more.items()}
     print(f"{members} members, each with {changes / seconds:.0f} changes a second")
     compare("following a change", each, "µs", 0.25)
     compare("CPU without changes", {name: share * 100 for name, share in idle.items()}, "%", None)

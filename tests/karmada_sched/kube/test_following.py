@@ -170,7 +170,7 @@ def test_a_watch_behind_another_begins_whenever_that_is_well(server, follow):
 
 def test_a_stopped_watch_hangs_up_without_waiting_for_a_change(server, follow):
     class Listening(Handler):
-        def do_GET(self):  # noqa: N802 (the base class's name)
+        def do_GET(self):
             if "watch=true" not in self.path:
                 return super().do_GET()
             self.wfile.write(CHUNKED + chunk(added(stored("x"))))
