@@ -71,11 +71,17 @@ class LargeMember(ClusterProxy):
         return gzip.compress(msgspec.json.encode(empty | {"items": items}), 1)
 
 
-def start(servers: Servers, kubeconfig: Path, env: dict[str, str], members: int) -> Server:
-    contexts = (f"--member=member{n}=context:test" for n in range(members))
-    server = servers("estimator", f"--kubeconfig={kubeconfig}", *contexts, env=env, wait=False)
-    server.wait_until(lambda: time.sleep(1) or is_synced(server, members), 3000)
-    return server.ready()
+def start(
+    servers: Servers, kubeconfig: Path, programs: Programs, members: int
+) -> dict[str, Server]:
+    """All at once, so that each finds the machine as busy."""
+    flags = [f"--kubeconfig={kubeconfig}", *(f"--member=m{n}=context:test" for n in range(members))]
+    running = {
+        name: servers("estimator", *flags, env=env, wait=False) for name, env in programs.items()
+    }
+    for server in running.values():
+        server.wait_until(lambda server=server: time.sleep(2) or is_synced(server, members), 3000)
+    return running
 
 
 def is_synced(server: Server, members: int) -> bool:
@@ -92,17 +98,17 @@ def compare(name: str, figures: dict[str, float], unit: str, target: float | Non
 def listing(servers: Servers, kubeconfig: Path, programs: Programs, pods: int) -> None:
     """A pod's figures include its share of the nodes, and of the member's other watches."""
 
-    def cost(env: dict[str, str], members: int) -> tuple[float, int]:
-        server = start(servers, kubeconfig, env, members)
-        found = cpu_seconds(server.popen.pid), process_status(server.popen.pid, "VmRSS") * 1024
-        server.stop()
+    def costs(members: int) -> dict[str, tuple[float, int]]:
+        found = {}
+        for name, server in start(servers, kubeconfig, programs, members).items():
+            pid = server.ready().popen.pid
+            found[name] = cpu_seconds(pid), process_status(pid, "VmRSS") * 1024
+            server.stop()
         return found
 
-    times, sizes, more_pods = {}, {}, LISTED_MEMBERS * pods
-    for name, env in programs.items():
-        few, many = cost(env, 1), cost(env, 1 + LISTED_MEMBERS)
-        times[name] = (many[0] - few[0]) / more_pods * 1e6
-        sizes[name] = (many[1] - few[1]) / more_pods
+    few, many, more_pods = costs(1), costs(1 + LISTED_MEMBERS), LISTED_MEMBERS * pods
+    times = {name: (many[name][0] - few[name][0]) / more_pods * 1e6 for name in programs}
+    sizes = {name: (many[name][1] - few[name][1]) / more_pods for name in programs}
     compare("listing a pod", times, "µs", 0.5)
     compare("memory for a pod", sizes, "B", 0.667)
 
@@ -127,10 +133,8 @@ def churn(api: ApiServer, nodes: int) -> Iterator[object]:
 
 def following(servers: Servers, api: ApiServer, programs: Programs, members: int) -> None:
     """All programs see the same changes at the same time. Their cost without any is left out."""
-    running = {
-        name: start(servers, api.kubeconfig, env, members).popen.pid
-        for name, env in programs.items()
-    }
+    followers = start(servers, api.kubeconfig, programs, members)
+    running = {name: server.ready().popen.pid for name, server in followers.items()}
 
     def used() -> dict[str, float]:
         time.sleep(1)

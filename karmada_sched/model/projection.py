@@ -54,6 +54,8 @@ class Sharing:
 
     def __init__(self) -> None:
         self._known: dict[bytes, Any] = {}
+        self._older: dict[bytes, Any] = {}
+        """What `_known` had when it was last full. A part that stays in use is never forgotten."""
 
     def share(self, value: Any) -> Any:
         """An equal value, made as far as possible of parts that were given before."""
@@ -62,14 +64,16 @@ class Sharing:
         if (key := fingerprint(value)) is None:
             return value
         if (shared := self._known.get(key)) is None:
-            if isinstance(value, dict):
-                shared = {self.share(name): self.share(each) for name, each in value.items()}
-            else:
-                shared = [self.share(each) for each in value]
+            shared = self._older.pop(key, None) or self._of_shared_parts(value)
             if len(self._known) >= self._MOST:
-                self._known.clear()
+                self._known, self._older = {}, self._known
             self._known[key] = shared
         return shared
+
+    def _of_shared_parts(self, value: dict[Any, Any] | list[Any]) -> Any:
+        if isinstance(value, dict):
+            return {self.share(name): self.share(each) for name, each in value.items()}
+        return [self.share(each) for each in value]
 
 
 def digest(content: bytes) -> bytes:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from karmada_sched import FieldNeeds, Manifest
 from karmada_sched.member.table.feed import NODE, POD, MemberFeed
 from karmada_sched.model.pod import PodReader
-from karmada_sched.model.projection import field_tree, project
+from karmada_sched.model.projection import Sharing, field_tree, project
 from karmada_sched.testing import node, pod
 
 KEYS = st.sampled_from("abc")
@@ -57,6 +57,12 @@ def test_pods_store_equal_fields_once():
     )
     assert first.fields is second.fields
     assert first.fields["spec"] is other.fields["spec"]
+
+
+def test_a_part_that_stays_in_use_is_stored_once_however_many_others_pass():
+    sharing = Sharing()
+    values = [sharing.share({"own": [n], "common": ["x"]}) for n in range(Sharing._MOST * 2)]
+    assert values[0]["common"] is values[-1]["common"]
 
 
 def test_a_key_with_dots_goes_in_brackets():
