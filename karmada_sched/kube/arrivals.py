@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import urllib3
 
-_READ_SIZE, _MOST_READS = 2**16, 64
+_READ_SIZE, _MOST_READS = 2**14, 64  # a TLS record holds no more
 _CHUNK_START = re.compile(rb"(?:\r\n)?([0-9a-fA-F]+)[^\r\n]*\r\n")
 _LONGEST_FRAMING = 2**16
 _NOTHING_YET = (BlockingIOError, ssl.SSLWantReadError)
@@ -44,7 +44,7 @@ def arrivals(response: urllib3.BaseHTTPResponse, longest_silence: float) -> Iter
     body = _Chunked() if plain.chunked else _Unframed(plain.length)
     deadline = time.monotonic() + longest_silence
     try:
-        received = [plain.fp.read1(_READ_SIZE)]  # what came with the headers
+        received = [plain.fp.read1()]  # what came with the headers
     except _NOTHING_YET:
         received = []
     while True:

@@ -17,11 +17,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 _Result = TypeVar("_Result")
 _MOST_THREADS = 32
-_LONGEST_WAIT, _SECONDS_BETWEEN_THREADS = 0.1, 0.01
+_LONGEST_WAIT, _SECONDS_BETWEEN_THREADS = 0.3, 0.01
 _SECONDS_UNTIL_STALLED, _SECONDS_IDLE = 0.5, 2.0
 
 
@@ -37,6 +38,8 @@ class Workers:
     def __init__(self, name: str) -> None:
         self._name = name
         self._jobs: deque[_Job] = deque()
+        self._outcomes: deque[Callable[[], None]] = deque()
+        """They go to the loop once no job waits, or at its next check: waking it is costly."""
         self._changed, self._turn = threading.Condition(), threading.Lock()
         self._progress: dict[threading.Thread, float] = {}
         """When each thread was last seen to get on."""
@@ -64,8 +67,13 @@ class Workers:
         finally:
             self._progress[threading.current_thread()] = time.monotonic()
 
+    def _settle(self) -> None:
+        while self._outcomes:
+            self._outcomes.popleft()()
+
     def _check_waiting_jobs(self) -> None:
         with self._changed:
+            self._settle()
             self._is_checking = bool(self._jobs)
             if self._jobs:
                 if (patience := self._jobs[0].since + _LONGEST_WAIT - time.monotonic()) <= 0:
@@ -83,14 +91,21 @@ class Workers:
 
     def _work(self) -> None:
         while job := self._next_job():
-            settle = job.result.get_loop().call_soon_threadsafe
-            try:
-                settle(job.result.set_result, job.work())
-            except StopIteration as error:  # which a future refuses
-                settle(job.result.set_exception, RuntimeError(repr(error)))
-            except Exception as error:
-                settle(job.result.set_exception, error)
+            self._do(job)
             del job  # or an idle thread would keep a closed member in memory
+
+    def _do(self, job: _Job) -> None:
+        try:
+            outcome = partial(job.result.set_result, job.work())
+        except StopIteration as error:  # which a future refuses
+            outcome = partial(job.result.set_exception, RuntimeError(repr(error)))
+        except Exception as error:
+            outcome = partial(job.result.set_exception, error)
+        with self._changed:
+            self._outcomes.append(outcome)
+            is_last = not self._jobs
+        if is_last:
+            job.result.get_loop().call_soon_threadsafe(self._settle)
 
     def _next_job(self) -> _Job | None:
         with self._changed:
