@@ -1,4 +1,4 @@
-"""Counts and reserves replicas on many members at once.
+"""Counts replicas and simple sets, and reserves replicas, on many members at once.
 
 Asking a dozen plugins about each of a hundred small members costs far more than the arithmetic.
 So where every node-level plugin accepts it, they are asked once, about all the nodes as one table.
@@ -8,6 +8,7 @@ pods, other objects, a warning, a fault) leaves that member out, to be counted o
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -17,7 +18,7 @@ import numpy as np
 
 from karmada_sched.errors import PluginError
 from karmada_sched.framework.profile import Run
-from karmada_sched.member.counting import capped
+from karmada_sched.member.counting import capped, count_on_nodes
 from karmada_sched.member.estimate.admission import admit
 from karmada_sched.member.estimate.joined_nodes import JoinedNodes
 from karmada_sched.member.estimate.limits import Causes, counts_when_empty
@@ -28,6 +29,7 @@ from karmada_sched.member.holds.spots import Asked, find_spots_on_each, has_rule
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.member.table.table import MemberSnapshot
 from karmada_sched.model.answers import Estimate
+from karmada_sched.model.deadline import Deadline
 from karmada_sched.model.objects import MemberObjects, Objects
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.workload import Demand
@@ -61,6 +63,18 @@ def is_plain(demand: Demand) -> bool:
     return demand.unit == "replicas" and not demand.constraints
 
 
+def can_be_counted(run: Run, demand: Demand) -> bool:
+    """Whether `BatchedCounter.count` takes it.
+
+    Pods of one kind make as many sets in any order, so the default packer need not be asked. Only
+    the words for what is left over need it, and results that are kept need their words at once.
+    """
+    if demand.unit == "replicas" or demand.constraints:
+        return is_plain(demand)
+    is_default = run.profile.estimates_by_defaults and bool(run.profile.links["pack_sets"])
+    return len(demand.components) == 1 and is_default and not run.results_are_kept
+
+
 class BatchedCounter:
     """Keeps one table of all the members that were ever asked, since a new one is slow to make."""
 
@@ -90,7 +104,8 @@ class BatchedCounter:
             self._last, found = asked, _count(run, asked, nodes)
             for name, member in list(left.items()):
                 if objects.holds_for(member.objects, run.objects):
-                    answers[name] = found.of(run, left.pop(name), nodes.positions[name])
+                    with contextlib.suppress(PluginError):
+                        answers[name] = found.of(run, left.pop(name), nodes.positions[name])
         return answers
 
     def place(self, run: Run, members: Mapping[str, Placing]) -> None:
@@ -150,7 +165,11 @@ class _Explanation:
 
     def settle(self) -> Causes:
         if isinstance(known := self._known, Survey):
-            self._known = known = Causes(known, Packing(0, known.problem.room), self._starts)
+            pods, (of_a_unit,) = known.problem.room, known.problem.replicas
+            if of_a_unit > 1:  # a member without room for a whole set gets none
+                has_room = np.add.reduceat(pods[0], self._starts) >= of_a_unit
+                pods = pods * np.repeat(has_room, np.diff([*self._starts, pods.shape[1]]))
+            self._known = known = Causes(known, Packing(0, pods), self._starts)
         return known
 
     def in_words(self, member: int) -> str:
@@ -159,23 +178,35 @@ class _Explanation:
 
 class _Counts(NamedTuple):
     admitted: Demand
-    counts: list[int]
+    pods: list[int]
     totals: list[int] | None
     causes: _Explanation
 
     def of(self, run: Run, member: Present, position: int) -> Estimate | None:
-        count, demand = min(self.counts[position], INT32_MAX), self.admitted
-        why = functools.partial(self.causes.in_words, position)
+        demand, are_sets = self.admitted, self.admitted.unit == "sets"
+        may_be_capped = are_sets or demand.namespace in member.snapshot.quotas
+        if may_be_capped:
+            run = run.reading(MemberObjects(member.objects, run.objects))
+        count, left_over = divmod(self.pods[position], demand.pods)
+        count, why = min(count, INT32_MAX), functools.partial(self.causes.in_words, position)
+        if count and left_over:
+            why = functools.partial(_explain_alone, run, demand, member.placed.nodes)
         estimate = Estimate(
             count,
             f"counting stops at {count}" if count == INT32_MAX else why,
             honours_reservations=True,
+            upper_bound=0 if are_sets and not count else None,
             total=self.totals[position] if self.totals else None,
         )
-        if demand.namespace in member.snapshot.quotas:
-            run = run.reading(MemberObjects(member.objects, run.objects))
+        if may_be_capped:
             return capped(run, demand, estimate, member.placed, member.snapshot)
         return estimate
+
+
+def _explain_alone(run: Run, demand: Demand, nodes: NodeColumns) -> str:
+    """Only the packer knows on which nodes part of a set is left. The run may long be over."""
+    found = count_on_nodes(attrs.evolve(run, deadline=Deadline(), timings=[]), demand, nodes)
+    return found.limited_by if found else ""
 
 
 def _ask(run: Run, objects: MemberObjects, demand: Demand, nodes: JoinedNodes) -> Asked | None:
@@ -195,9 +226,9 @@ def _ask(run: Run, objects: MemberObjects, demand: Demand, nodes: JoinedNodes) -
 
 
 def _count(run: Run, asked: Asked, nodes: JoinedNodes) -> _Counts:
-    counts = np.add.reduceat(asked.found.problem.room[0], nodes.starts).tolist()
+    pods = np.add.reduceat(asked.found.problem.room[0], nodes.starts).tolist()
     totals = counts_when_empty(asked.found, nodes.starts) if run.wants_totals else None
     causes = _Explanation(asked.found, nodes.starts)
     if run.results_are_kept:  # the survey takes far more memory than its causes
         causes.settle()
-    return _Counts(asked.admitted, counts, totals, causes)
+    return _Counts(asked.admitted, pods, totals, causes)

@@ -11,7 +11,7 @@ import attrs
 
 from karmada_sched.errors import KarmadaSchedError, PluginError
 from karmada_sched.framework.profile import Profile, Run
-from karmada_sched.member.batched import BatchedCounter, Present, can_batch, is_plain
+from karmada_sched.member.batched import BatchedCounter, Present, can_batch, can_be_counted
 from karmada_sched.member.counting import capped, count_on_nodes, count_surveyed
 from karmada_sched.member.estimate.admission import admit
 from karmada_sched.member.estimate.survey import survey
@@ -65,7 +65,7 @@ class LocalPool:
         answers: dict[str, Estimate | Exception | None] = {}
         if can_batch(run, len(members)):
             present = self._present(run, reservations, members)
-            if present and is_plain(demand):
+            if present and can_be_counted(run, demand):
                 answers |= self.batched.count(run, demand, present)
         for name, member in members.items():
             if name not in answers:

@@ -122,13 +122,13 @@ class VolcanoQueues:
         objects: Objects,
         warn: Warn,
     ) -> MemberCap | None:
-        if not (wanted := _by_queue(demand)):
+        if not any(label_of(each.request, _LABEL) for each in demand.components):
             return None
         if not objects.knows(_QUEUES):
             warn("a member does not show its Queue objects, so Volcano may admit less")
         if not (queues := {each.name: each for each in objects.each(_QUEUES, _Queue.read)}):
             return None
-        for name in wanted:
+        for name in (wanted := _by_queue(demand)):
             if name not in queues or not queues[name].is_open:
                 return MemberCap(0, f"Volcano's queue {name}, missing or closed,")
             if any(each.parent == name for each in queues.values()):

@@ -1,12 +1,23 @@
 """Asking about many members at once is only a short cut: the answers are each member's own."""
 
 import random
+from unittest import mock
 
 import pytest
 
 import karmada_sched
 from karmada_sched import hookimpl
-from karmada_sched.testing import cluster, deployment, node, placement, pod, policy, resource_quota
+from karmada_sched.member import local
+from karmada_sched.testing import (
+    cluster,
+    deployment,
+    node,
+    placement,
+    pod,
+    policy,
+    resource_quota,
+    volcano_job,
+)
 from tests.helpers import GPU
 from tests.plugins.rules import apart
 
@@ -62,6 +73,34 @@ def test_a_batch_goes_as_it_would_member_by_member(seed):
     alone, together = Peeks(), PeeksAtMany()
     assert outcomes(together) == outcomes(alone)
     assert max(alone.seen) <= 6 < max(together.seen)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sets_of_one_kind_of_pod_are_counted_and_explained_as_member_by_member(seed, monkeypatch):
+    rng = random.Random(seed)
+    members = {f"m{number}": random_member(rng) for number in range(7)}
+    gangs = [
+        volcano_job({"worker": (rng.randint(1, 6), {"cpu": rng.randint(1, 9)})}, name=name)
+        for name in "abcdef"
+    ]
+    estimates, ask = [], local.LocalPool.ask_capacity
+
+    def noting(*arguments):
+        estimates.append(answers := ask(*arguments)())
+        return lambda: answers
+
+    def outcomes():
+        estimates.clear()
+        rules = policy(placement("aggregated", spread={"cluster": (1, 1)}))
+        karmada_sched.simulate(rules, gangs, members=members, on_warning=len)
+        return [{name: (e, e.limited_by) for name, e in each.items()} for each in estimates]
+
+    monkeypatch.setattr(local.LocalPool, "ask_capacity", noting)
+    with mock.patch.object(local, "count_on_nodes", wraps=local.count_on_nodes) as alone:
+        together = outcomes()
+    assert alone.call_count < sum(map(len, together))
+    monkeypatch.setattr(local, "can_be_counted", lambda *_: False)
+    assert together == outcomes()
 
 
 def test_a_subclass_must_say_for_itself_that_it_accepts_many_members():
