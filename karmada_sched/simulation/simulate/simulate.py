@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import attrs
@@ -30,6 +32,8 @@ from karmada_sched.simulation.world.rollout import roll_out
 from karmada_sched.simulation.world.scene import Entry, Scene
 from karmada_sched.simulation.world.store import Store
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+
 
 @attrs.define(eq=False)
 class _Life:
@@ -49,6 +53,18 @@ class _Life:
     evictions: list[tuple[float, str]] = attrs.field(factory=list)
 
 
+@contextlib.contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Or the collector walks the whole input again and again, for a tenth of the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], _ALLOCATIONS_BETWEEN_COLLECTIONS))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_fewer_collections()
 def simulate_scene(
     pipeline: Pipeline, scene: Scene, until: float, on_progress: Progress
 ) -> Simulation:

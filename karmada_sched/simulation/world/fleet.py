@@ -19,7 +19,7 @@ from karmada_sched.model.fields import Warn
 from karmada_sched.model.objects import Objects
 from karmada_sched.model.pod_constraints import GANG
 from karmada_sched.model.reservation import Departure
-from karmada_sched.model.sized import as_sized, pods_of_share
+from karmada_sched.model.sized import as_sized, pods_of, sized_target
 from karmada_sched.model.taints import Taint
 from karmada_sched.model.workload import Demand
 from karmada_sched.simulation.world.hosts import Host, NodeHost, counts_of, part_of
@@ -279,8 +279,9 @@ class Fleet:
     def _new_tenancy(self, binding: Binding, target: Target) -> Tenancy:
         if binding.is_divided and 0 < target.replicas < self.floors.get(binding.key, 0):
             target = Target(target.name, self.floors[binding.key])
-        wanted = pods_of_share(binding, target)
-        together = bool(as_sized(binding).workload.components) or GANG in wanted.constraints
+        sized = as_sized(binding)
+        wanted = pods_of(sized, sized_target(binding, target))
+        together = bool(sized.workload.components) or GANG in wanted.constraints
         if not binding.wants_pods or any(each.name == target.name for each in binding.finished_on):
             wanted = part_of(wanted, {})
         return Tenancy(binding.resource, binding.priority, wanted, together, self.now)

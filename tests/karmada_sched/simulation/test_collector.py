@@ -1,4 +1,4 @@
-"""A plan leaves the garbage collector as it found it."""
+"""A plan or a simulation leaves the garbage collector as it found it."""
 
 import gc
 
@@ -18,3 +18,9 @@ def test_objects_are_frozen_afterwards_only_if_the_caller_froze_them(caller_has_
         assert (gc.get_freeze_count() > 0) is caller_has_frozen
     finally:
         gc.unfreeze()
+
+
+def test_a_simulation_puts_the_thresholds_back():
+    before = gc.get_threshold()
+    karmada_sched.simulate(cluster("a"), binding())
+    assert gc.get_threshold() == before
