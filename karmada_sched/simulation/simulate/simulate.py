@@ -149,19 +149,14 @@ class _Record(Listener):
                 self._start(life)
 
     def settled(self) -> None:
-        hosts, sizes = self._playback.fleet.hosts.values(), self._size_at_first.copy()
+        hosts, used = self._playback.fleet.hosts.values(), Counter[str]()
         self._note(self._queue, self._waiting)
         self._note(self._nodes, sum(each.node_count for each in hosts))
-        for host in hosts:
-            sizes.update(host.grown)
-        for name in (+sizes).keys() - self._sizes.keys() - {PODS}:
-            self._sizes[name], self._allocation[name] = [(0.0, 0)], [(0.0, 0)]
-        self._largest |= sizes
-        used = Counter[str]()
+        if not self._sizes or any(each.grown for each in hosts):
+            self._note_sizes()
         for name, series in self._allocation.items():
             used[name] = self._used_at_first[name] + sum(each.taken[name] for each in hosts)
             self._note(series, used[name])
-            self._note(self._sizes[name], sizes[name])
         if self._most_used is None or self._fullness(used) > self._fullness(self._most_used):
             self._most_used, self._at_fullest = used, Measurement(self._playback.fleet)
 
@@ -180,6 +175,16 @@ class _Record(Listener):
                 self._at_fullest, self._pipeline, self._playback.scene.warn
             ),
         )
+
+    def _note_sizes(self) -> None:
+        sizes = self._size_at_first.copy()
+        for host in self._playback.fleet.hosts.values():
+            sizes.update(host.grown)
+        for name in (+sizes).keys() - self._sizes.keys() - {PODS}:
+            self._sizes[name], self._allocation[name] = [(0.0, 0)], [(0.0, 0)]
+        self._largest |= sizes
+        for name, series in self._sizes.items():
+            self._note(series, sizes[name])
 
     def _fullness(self, used: Counter[str]) -> float:
         return sum(used[name] / self._largest[name] for name in sorted(used))

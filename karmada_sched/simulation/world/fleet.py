@@ -165,7 +165,8 @@ class Fleet:
 
     def adopt(self, binding: Binding, shown: Mapping[str, int], selector_of: Binding) -> None:
         """Take in a placement of the present. The members' own figures have the pods `shown`."""
-        selector, tenancies = as_sized(selector_of).workload.pod_selector, {}
+        selector = as_sized(selector_of).workload.pod_selector if binding.targets else None
+        tenancies = {}
         for target in binding.targets:
             tenancy = self._new_tenancy(binding, target)
             if host := self.hosts.get(target.name):
