@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from typing import Any, TypeVar
 
 from karmada_sched.engine.timers import Timers
@@ -22,6 +22,7 @@ class Alarms:
     def __init__(self) -> None:
         self._timers = Timers[tuple[Hashable, _Ring]]()
         self._rings: dict[Hashable, set[_Ring]] = {}
+        self.last_rung = -math.inf
 
     def set(self, subject: _Subject, ring: Callable[[_Subject, float], object], at: float) -> None:
         """Set an alarm, in place of any time that it had. An infinite time cancels it."""
@@ -53,8 +54,14 @@ class Alarms:
         """The earliest time; infinite if no alarm is set."""
         return self._timers.next_due
 
+    def next_but_for(self, ignored: Container[tuple[Any, float]]) -> float:
+        """`next_due` without some alarms, given by subject and time. It looks at all."""
+        times = (at for (subject, _), at in self._timers.items() if (subject, at) not in ignored)
+        return min(times, default=math.inf)
+
     def ring_due(self, now: float) -> None:
         """Ring those whose time has come, earliest first."""
         for subject, ring in self._timers.pop_due(now):
             self.cancel(subject, ring)
+            self.last_rung = now
             ring(subject, now)

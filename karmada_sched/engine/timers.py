@@ -43,6 +43,10 @@ class Timers(Generic[_Key]):
         if entry := self._live.pop(key, None):
             del self._keys[entry[1]]
 
+    def items(self) -> Iterator[tuple[_Key, float]]:
+        """Each key with its time, in no order."""
+        return ((key, due) for key, (due, _) in self._live.items())
+
     @property
     def next_due(self) -> float:
         """The earliest time; infinite if there is none."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -17,6 +18,15 @@ from karmada_sched.model.objects import Objects
 from karmada_sched.model.workload import Demand
 
 _Answer = TypeVar("_Answer")
+
+
+class Evicts(enum.StrEnum):
+    """Whom a plugin that makes room may name as victims. Its class says so as ``evicts``."""
+
+    ANYBODY = "anybody"
+    LOWER_PRIORITIES = "lower priorities"
+    """And those that are `offered`. It makes no claim where their going would not be enough."""
+    NOBODY = "nobody"
 
 
 @attrs.frozen
@@ -41,6 +51,9 @@ class Link:
     """For a score plugin: where it fails, the decision is made without it."""
     allows_forecasts: bool = attrs.field(default=False, kw_only=True)
     """Whether a server may ask it about a made-up future, between the real questions."""
+    evicts: Evicts = attrs.field(default=Evicts.ANYBODY, kw_only=True)
+    min_run_seconds: float = attrs.field(default=0, kw_only=True)
+    """One that evicts lower priorities spares those that came to their cluster less long ago."""
     takes_time: bool = attrs.field(init=False)
     """Whether it takes ``deadline`` or ``now``."""
 
@@ -74,6 +87,13 @@ class Profile:
     """Only the test kit has one."""
     growth_cost: int | None = attrs.field(default=None, kw_only=True)
     """What having to grow takes off a cluster's score. With ``None``, idle room goes first."""
+
+    def evicts(self) -> set[Evicts]:
+        """Whom each of its plugins that make room may evict."""
+        found = {link.evicts for link in self.links["make_room"]}
+        if Evicts.LOWER_PRIORITIES in found and self.links["offer_victims"]:
+            found.add(Evicts.ANYBODY)
+        return found
 
 
 class BadAnswerError(KarmadaSchedError):

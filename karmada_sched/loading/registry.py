@@ -24,7 +24,7 @@ from karmada_sched.framework.chains import (
 from karmada_sched.framework.checks import check_type
 from karmada_sched.framework.config import ChainConfig, Configuration, PluginRef, ProfileConfig
 from karmada_sched.framework.gates import Gates
-from karmada_sched.framework.profile import Link, Monitor, Profile, Run
+from karmada_sched.framework.profile import Evicts, Link, Monitor, Profile, Run
 from karmada_sched.framework.profiles import Profiles
 from karmada_sched.loading.arguments import build_plugin
 from karmada_sched.loading.discovery import PluginSource, discover
@@ -51,6 +51,8 @@ class _Plugin:
         accepts_many = own.get("accepts_many_members") is True
         only_for = own.get("only_for", ()) if hook in NODE_LEVEL_HOOKS else ()
         is_built_in = type(self.instance).__module__.startswith("karmada_sched_plugins.")
+        evicts = next((each for each in Evicts if each == own.get("evicts")), Evicts.ANYBODY)
+        min_run = getattr(self.instance, "min_run_seconds", 0) if "evicts" in own else 0
         return Link(
             self.name,
             hook,
@@ -60,6 +62,8 @@ class _Plugin:
             accepts_many,
             only_for=frozenset([only_for] if isinstance(only_for, str) else only_for),
             allows_forecasts=is_built_in or own.get("allows_forecasts") is True,
+            evicts=evicts,
+            min_run_seconds=min_run if isinstance(min_run, int | float) else 0,
         )
 
 

@@ -43,6 +43,16 @@ class Shares:
                 shares.append(share)
         return shares
 
+    def below(self, priority: int, cluster: str) -> list[Share]:
+        """All of a cluster's shares with a lower priority, whatever protects them."""
+        lower = (e for e in self._state.cache.bindings.on(cluster) if e.priority < priority)
+        return list(filter(None, (self.of(self._state.records[e.key], cluster) for e in lower)))
+
+    def leaving(self, cluster: str) -> list[Share]:
+        """What the victims of claims have on a cluster, or had until their eviction."""
+        victims = (each for _, claim in self._state.claimants() for each in claim.victims)
+        return list(filter(None, (self.of_victim(e) for e in victims if e.share.name == cluster)))
+
     def preempted_from(self, cluster: str, asker: Record) -> list[Share]:
         """What victims are about to lose on a cluster, or have lost there and still lack."""
         shares, left_by_claims = [], self._left_by_claims(cluster, asker)

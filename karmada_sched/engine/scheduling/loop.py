@@ -25,6 +25,7 @@ from karmada_sched.engine.preemption.evictions import Evictor, makes_way_on
 from karmada_sched.engine.preemption.make_room import MakeRoomResult, RoomMaker
 from karmada_sched.engine.preemption.protection import may_have_fixed_split
 from karmada_sched.engine.preemption.shares import Shares
+from karmada_sched.engine.scheduling.hopes import Hopes
 from karmada_sched.engine.scheduling.intake import Intake
 from karmada_sched.engine.scheduling.memories import Memories
 from karmada_sched.engine.scheduling.observers import observe
@@ -38,6 +39,8 @@ from karmada_sched.engine.scheduling.priority import (
     want_the_same,
 )
 from karmada_sched.engine.scheduling.queue import Queue
+from karmada_sched.engine.scheduling.relays import Relays
+from karmada_sched.engine.scheduling.standstill import Standstill
 from karmada_sched.engine.scheduling.waiting import Waiting
 from karmada_sched.engine.state.changes import Changes
 from karmada_sched.engine.state.record import Outcome, Record, Stage
@@ -69,7 +72,10 @@ class SchedulingLoop:
         shares = Shares(state, options.scheduler_names)
         self._evictor = Evictor(state, outbox, shares)
         room = RoomMaker(pipeline, state, shares, self._evictor)
-        self._waiting = Waiting(queue, self._precheck, room, options)
+        hopes = Hopes(state, self._precheck, shares, options.timings)
+        self._relays = Relays(queue, self._precheck, hopes)
+        self.standstill = Standstill(pipeline, state, queue, hopes, shares)
+        self._waiting = Waiting(queue, self._precheck, self._relays, room, options)
         self._outcomes = Outcomes(pipeline, state, outbox, queue, self.intake, self._waiting, room)
         self._decided: list[Decided] = []
         self._paused_until = -math.inf
@@ -198,7 +204,7 @@ class SchedulingLoop:
     def _yields_to_higher_priority(self, record: Record, taken: set[str], now: float) -> bool:
         """Try those that could use the room. If none takes any, the decision in hand stands."""
         self._precheck.forget_estimates()
-        for rival in self.queue.waiting(above=record.turn.rank):
+        for rival in self._relays.rivals(record.turn.rank, taken):
             contested, wait = taken if want_the_same(record, rival) else (), rival.turn.wait
             is_hopeful = wait and self._precheck.may_succeed(rival, wait, contested)
             if is_hopeful and self._take_turn(rival, now):

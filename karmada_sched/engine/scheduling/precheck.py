@@ -72,6 +72,16 @@ class RetryPrecheck:
         for meter in self._meters.values():
             meter.forget()
 
+    def gained_since(self, gains: int) -> list[str]:
+        """The clusters that have gained room since `gains` had that value."""
+        if gains not in self._gained_since:
+            self._gained_since[gains] = [name for name, at in self._gained_at.items() if at > gains]
+        return self._gained_since[gains]
+
+    def bounds_for(self, scheduler_name: str) -> Bounds:
+        """Those of the present, with no claim taken off."""
+        return self._shared_meter().bounds_for(scheduler_name)
+
     def bounds_allow(self, record: Record, wait: Wait) -> bool:
         """Whether the room gained might be enough. It asks no estimator."""
         return self._finds_room(record, wait, contested=(), ask=False)
@@ -140,14 +150,11 @@ class RetryPrecheck:
         return False
 
     def _has_gained_nothing(self, record: Record, wait: Wait, contested: Collection[str]) -> bool:
-        if (gained := self._gained_since.get(wait.looked_at)) is None:
-            gained = [name for name, at in self._gained_at.items() if at > wait.looked_at]
-            self._gained_since[wait.looked_at] = gained
-        bounds = self._shared_meter().bounds_for(record.binding.scheduler_name)
+        bounds = self.bounds_for(record.binding.scheduler_name)
         return all(
             bounds.show_no_gain(shortage, cluster)
             for shortage in wait.obstacle.shortages
-            for cluster in (*gained, *contested)
+            for cluster in (*self.gained_since(wait.looked_at), *contested)
         )
 
     def _meter_for(self, record: Record) -> _RoomMeter:

@@ -16,6 +16,7 @@ from typing import TypeVar
 from karmada_sched.engine import waits
 from karmada_sched.engine.alarms import Alarms
 from karmada_sched.engine.events import ForecastsMade
+from karmada_sched.engine.scheduling.cohorts import Cohorts, Relay
 from karmada_sched.engine.state.record import Forecast, Record, Stage, Ticket, Turn
 from karmada_sched.engine.state.validate import require
 from karmada_sched.engine.waits import Topic, Wait
@@ -48,15 +49,20 @@ class Queue:
         """The bindings that this scheduler places, settled ones included."""
         self.sizes: Counter[tuple[Stage, Cause | None]] = Counter()
         """How many are in each stage, and wait for each cause."""
+        self.cohorts = Cohorts()
+        self.relays_due: deque[Relay] = deque()
+        """Those that are to wake their next member."""
+        self.wave = 0
+        """That of the retries that are woken now."""
         self._alarms = alarms
         self._lines: dict[str, dict[Stage, list[Ticket]]] = {}
         """By the name of the queue. A ticket that is void stays until it reaches the head."""
         self._being_read: dict[str, _Records] = {}
-        self._waiting: dict[int, _Records] = {}
-        """Those that have a `Wait`, by rank."""
+        self._relays: dict[Record, dict[Topic, Relay]] = {}
+        """By the member whose turn they await."""
         self._subscribers: dict[Topic, _Records] = {}
         self._arrivals = itertools.count()
-        self._wave = self._in_line = self._late_failures = 0
+        self._in_line = self._late_failures = 0
         self._last_served = Stage.QUEUED
         self._latest: deque[Record] = deque(maxlen=_MOST_HURRIED)
         self._with_forecasts: list[Record] = []
@@ -142,11 +148,14 @@ class Queue:
             for record in list(self._subscribers.get(topic, ())):
                 self.wake(record, topic, now)
 
-    def offer_preemption(self) -> None:
-        """Have the plugins that make room asked again about each binding, when its time comes."""
-        for record in self._subscribers.get(waits.RETRY_PREEMPTION, ()):
-            if wait := record.turn.wait:
-                self._alarms.set(record, self._retry_preemption, wait.retry_preemption_from)
+    def has_subscribers(self, topic: Topic) -> bool:
+        """Whether any binding waits for it."""
+        return topic in self._subscribers
+
+    def offer_preemption_later(self, record: Record) -> None:
+        """Have the plugins that make room asked again about a binding, when its time comes."""
+        if wait := record.turn.wait:
+            self._alarms.set(record, self._retry_preemption, wait.retry_preemption_from)
 
     def wake(self, record: Record, topic: Topic, now: float) -> None:
         """Give a waiting binding a turn among the retries."""
@@ -155,12 +164,22 @@ class Queue:
             if record.turn.stage is not Stage.WOKEN:
                 record.turn.queued_at = now
                 self._transition(record, Stage.WOKEN, wait)
-                self._join_line(record, self._wave)
+                self._join_line(record, self.wave)
+
+    def wake_in_relay(self, record: Record, relay: Relay, now: float) -> None:
+        """Wake a binding in the relay's wave. The relay is due again after its turn."""
+        self.wake(record, relay.topic, now)
+        if (ticket := record.turn.ticket) and relay.wave < ticket.wave:
+            self._in_line -= 1
+            self._join_line(record, relay.wave)
+        relays = self._relays.setdefault(record, {})
+        if relay.topic not in relays or relay.wave < relays[relay.topic].wave:
+            relays[relay.topic] = relay._replace(reached=record.turn.arrival)
 
     def waiting(self, above: float = float("-inf")) -> Iterator[Record]:
-        """Those that have failed, with a rank above the given one; the highest first."""
-        for rank in sorted((each for each in self._waiting if each > above), reverse=True):
-            yield from list(self._waiting.get(rank, ()))
+        """Those that have failed, with a rank above the given one."""
+        for cohort in self.cohorts:
+            yield from cohort.members if cohort.rank > above else ()
 
     def in_order(self) -> list[Record]:
         """All that lack a placement, by rank and then by arrival. It changes nothing."""
@@ -186,7 +205,7 @@ class Queue:
 
         :param or_being_read: A queue competes even if all its bindings await their templates.
         """
-        self._wave += 1
+        self.wave += 1
         heads = {name: head for name in list(self._lines) if (head := self._head_of(name, now))}
         if not heads:
             return None
@@ -203,8 +222,8 @@ class Queue:
 
     @property
     def has_head(self) -> bool:
-        """Whether anybody is in line."""
-        return self._in_line > 0
+        """Whether anybody is in line, or a relay may be about to wake somebody."""
+        return self._in_line > 0 or bool(self.relays_due)
 
     def validate(self, records: Mapping[str, Record]) -> None:
         """Check the indexes against the records, as `State.validate` does."""
@@ -217,14 +236,19 @@ class Queue:
             is_read = record in self._being_read.get(turn.queue, ())
             require(is_read == (turn.stage is Stage.READING), "its read is awaited", record)
             has_failed = turn.stage in (Stage.WAITING, Stage.WOKEN)
-            is_listed = record in self._waiting.get(turn.rank, ())
-            require(has_failed == bool(wait) == is_listed, "it has a wait if it waits", record)
+            cohort = self.cohorts.of.get(record)
+            require(has_failed == bool(wait) == bool(cohort), "it has a wait if it waits", record)
+            is_woken = turn.stage is Stage.WOKEN
+            require(is_woken == bool(cohort and record in cohort.woken), "it is woken", record)
+            require(is_woken or record not in self._relays, "no relay awaits it in vain", record)
             require(turn.write or turn.stage is not Stage.WRITING, "it is being written", record)
             for topic in wait.subscribed if wait else ():
                 require(record in self._subscribers[topic], f"{topic} would wake it", record)
         turns = [each.turn for each in self.records.values()]
         subscriptions = sum(len(set(each.wait.subscribed)) for each in turns if each.wait)
         require(sum(map(len, self._subscribers.values())) == subscriptions, "only waits subscribe")
+        listed = Counter(self.waiting())
+        require(listed == Counter(self.cohorts.of.keys()), "each that waits is in one cohort")
         require(+self.sizes == Counter(map(_size_key, turns)), "the queue's sizes add up")
         require(self._in_line == sum(bool(each.ticket) for each in turns), "the line adds up")
 
@@ -238,12 +262,17 @@ class Queue:
             _discard(self._being_read, turn.queue, record)
         if stage is Stage.READING:
             self._being_read.setdefault(turn.queue, {})[record] = None
+        if turn.stage is Stage.WOKEN:
+            del self.cohorts.of[record].woken[record]
+            self.relays_due += self._relays.pop(record, {}).values()
         if turn.wait and turn.wait is not wait:
             self._unsubscribe(record, turn.wait)
-        if wait:
-            self._waiting.setdefault(turn.rank, {})[record] = None
-        elif turn.wait:
-            _discard(self._waiting, turn.rank, record)
+            self.cohorts.remove(record)
+        if wait and wait is not turn.wait:
+            self.cohorts.add(record, wait)
+        if stage is Stage.WOKEN:
+            self.cohorts.of[record].woken[record] = None
+        if turn.wait and not wait:
             self._alarms.cancel(record, self._time_out)
             self._alarms.cancel(record, self._retry_preemption)
         if wait is None:

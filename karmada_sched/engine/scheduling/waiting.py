@@ -10,6 +10,7 @@ from karmada_sched.engine.options import EngineOptions, Timings
 from karmada_sched.engine.preemption.make_room import MakeRoomResult, RoomMaker
 from karmada_sched.engine.scheduling.precheck import RetryPrecheck
 from karmada_sched.engine.scheduling.queue import Queue
+from karmada_sched.engine.scheduling.relays import Relays
 from karmada_sched.engine.state.changes import Changes
 from karmada_sched.engine.state.hold import Hold
 from karmada_sched.engine.state.record import Record, Stage
@@ -26,9 +27,14 @@ class Waiting:
     """The scheduling loop's part between a failed decision and the next one."""
 
     def __init__(
-        self, queue: Queue, precheck: RetryPrecheck, room: RoomMaker, options: EngineOptions
+        self,
+        queue: Queue,
+        precheck: RetryPrecheck,
+        relays: Relays,
+        room: RoomMaker,
+        options: EngineOptions,
     ) -> None:
-        self._queue, self._precheck, self._room = queue, precheck, room
+        self._queue, self._precheck, self._relays, self._room = queue, precheck, relays, room
         self._timings, self._reads_templates = options.timings, options.reads_templates
         self._swept_gains, self._rest_until = 0, -math.inf
 
@@ -61,14 +67,15 @@ class Waiting:
 
     def wake(self, changes: Changes, now: float) -> None:
         """Wake the bindings that these changes might help."""
+        self._precheck.note_gain(changes.room_gained)
+        self._relays.go_on(now)
         self._queue.publish(changes.topics, now)
         has_more = changes.room_gained or any(each.kind == waits.QUOTA for each in changes.topics)
         if has_more or changes.clusters:
             self._queue.publish((waits.ANY_CHANGE, waits.ANY_QUOTA), now)
         if has_more or (changes.sized and self._reads_templates):
             # What is too little by itself may be enough together with the room of victims.
-            self._queue.offer_preemption()
-        self._precheck.note_gain(changes.room_gained)
+            self._relays.offer_preemption(anywhere=bool(changes.sized and self._reads_templates))
         if self.next_sweep <= now:
             self._sweep(now)
 
@@ -111,12 +118,10 @@ class Waiting:
         return made.claim != record.claim
 
     def _sweep(self, now: float) -> None:
-        parked = [each for each in self._queue.waiting() if each.turn.stage is Stage.WAITING]
+        parked = sum(n for (stage, _), n in self._queue.sizes.items() if stage is Stage.WAITING)
         self._swept_gains = self._precheck.gains
-        self._rest_until = now + len(parked) // 100 * self._timings.rest_for_a_hundred_waiting
-        for record in parked:
-            if (wait := record.turn.wait) and self._precheck.bounds_allow(record, wait):
-                self._queue.wake(record, waits.ROOM, now)
+        self._rest_until = now + parked // 100 * self._timings.rest_for_a_hundred_waiting
+        self._relays.offer_room(now)
 
 
 def _seconds_to_wait(timings: Timings, obstacle: Obstacle, failures: int) -> float:

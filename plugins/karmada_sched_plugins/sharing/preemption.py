@@ -40,6 +40,8 @@ _Objection = Callable[[Sequence[Share]], str | None]
 class Preemption:
     """Evicts the least important workloads of one cluster that lose least, if it then fits."""
 
+    evicts = "lower priorities"
+
     min_run_seconds: int = attrs.field(default=300, validator=attrs.validators.ge(0))
     """Nobody is evicted sooner after coming to a cluster."""
     after_seconds: int = attrs.field(default=0, validator=attrs.validators.ge(0))

@@ -45,6 +45,8 @@ _SERVICES = frozenset(
 class StarvationGuard:
     """Lets a binding that has waited long claim the room that will come free first."""
 
+    evicts = "nobody"
+
     after_seconds: int = attrs.field(default=600, validator=attrs.validators.ge(0))
     patience_seconds: int = attrs.field(default=7200, validator=attrs.validators.ge(1))
     """A claim is given up if nothing in its way has ended for so long, nor must within as long."""
@@ -73,6 +75,12 @@ class StarvationGuard:
         for behind in _ways(trial, ranking, deadline):
             if rest := self._rest(behind, present, waited, now):
                 rests.append(rest)
+                alone = (
+                    self._rest([each], present, waited, now)
+                    for each in _ending(trial, trial.clusters)
+                )
+                if all(each == rest for each in alone):
+                    break  # any other way would rest as long, and it takes many trials to find one
             elif (decision := trial(behind)).scheduled:
                 may_move = not present or (present.may_move and not _is_setback(behind, present))
                 return Claim(decision, seconds=seconds, behind=behind, may_move=may_move)
@@ -111,18 +119,20 @@ def _ranking(clusters: ClusterColumns, now: float, long_running_since: float) ->
     return Ranking(level, size_of_a_pod)
 
 
+def _ending(trial: Trial, clusters: Sequence[str]) -> Iterator[Share]:
+    """The shares that end by themselves."""
+    shares = (each for name in clusters for each in trial.shares(name))
+    return (each for each in shares if each.binding.resource.kind not in _SERVICES)
+
+
 def _ways(trial: Trial, ranking: Ranking, deadline: Deadline) -> Iterator[list[Share]]:
     """Sets of shares whose end may make room, the best first."""
     # One claim of a kind on a cluster at a time. With more, little would be left to go on.
     unclaimed = [name for name in trial.clusters if name not in trial.claimed]
     guesses, doubtful, everywhere = [], [], []
     for name in unclaimed:
-        shares = (
-            each for each in trial.shares(name) if each.binding.resource.kind not in _SERVICES
-        )
-        if not (ending := sorted(shares, key=ranking.importance)) or not (
-            view := trial.nodes(name)
-        ):
+        ending = sorted(_ending(trial, [name]), key=ranking.importance)
+        if not ending or not (view := trial.nodes(name)):
             continue
         everywhere.append(ending)
         if guess := by_arithmetic(ClusterRoom(view), ending, ranking):

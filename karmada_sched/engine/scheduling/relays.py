@@ -1,0 +1,87 @@
+"""`Relays`: wakes each cohort one member at a time, for as long as it has hope."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from karmada_sched.engine import waits
+from karmada_sched.engine.scheduling.cohorts import Relay
+from karmada_sched.engine.scheduling.hopes import Hopes
+from karmada_sched.engine.scheduling.precheck import RetryPrecheck
+from karmada_sched.engine.scheduling.queue import Queue
+from karmada_sched.engine.state.record import Record
+
+
+class Relays:
+    """The queue hands a relay back when the member that it has woken has had its turn."""
+
+    def __init__(self, queue: Queue, precheck: RetryPrecheck, hopes: Hopes) -> None:
+        self._queue, self._precheck, self._hopes = queue, precheck, hopes
+
+    def offer_room(self, now: float) -> None:
+        """Wake those whom the room that was gained may help."""
+        for cohort in self._queue.cohorts:
+            self._pass_on(Relay(cohort, waits.ROOM, self._queue.wave), now)
+
+    def offer_preemption(self, *, anywhere: bool) -> None:
+        """Have the plugins that make room asked again, once the free room has been offered.
+
+        :param anywhere: Evictions may now free more, even where no room has been gained.
+        """
+        queue = self._queue
+        for cohort in queue.cohorts if queue.has_subscribers(waits.RETRY_PREEMPTION) else ():
+            for lack in cohort.lacks_after_evictions if anywhere else ():
+                lack.doubt_all()
+            queue.relays_due.append(Relay(cohort, waits.RETRY_PREEMPTION, queue.wave + 1))
+
+    def go_on(self, now: float) -> None:
+        """Have each relay that is due wake its next member."""
+        if self._hopes.has_more_victims:
+            self._hopes.has_more_victims = False
+            self._offer_more_victims()
+        while self._queue.relays_due:
+            self._pass_on(self._queue.relays_due.popleft(), now)
+
+    def rivals(self, rank: int, contested: Collection[str]) -> list[Record]:
+        """Those above a rank that may succeed, or are woken in any case; the highest first."""
+        found: list[Record] = []
+        for cohort in (each for each in self._queue.cohorts if each.rank > rank):
+            found += cohort.members if self._hopes.of_room(cohort, contested) else cohort.woken
+        return sorted(found, key=lambda each: (-each.turn.rank, each.turn.arrival))
+
+    def _offer_more_victims(self) -> None:
+        """Had the plugins been asked, they would have named this time for a new decision."""
+        queue = self._queue
+        for cohort in filter(self._hopes.knows_victims_of, queue.cohorts):
+            for lack in cohort.lacks_after_evictions:
+                lack.doubt_all()
+            queue.relays_due.append(Relay(cohort, waits.DECIDE_AGAIN, queue.wave))
+
+    def _pass_on(self, relay: Relay, now: float) -> None:
+        find = self._next_for_room if relay.topic == waits.ROOM else self._next_for_claim
+        if record := find(relay, now):
+            self._queue.wake_in_relay(record, relay, now)
+
+    def _next_for_room(self, relay: Relay, now: float) -> Record | None:
+        """One that evictions may help gets its turn too, before a lower priority takes the room."""
+        cohort, queue = relay.cohort, self._queue
+        may_claim = queue.has_subscribers(waits.RETRY_PREEMPTION) and self._hopes.of_claim(cohort)
+        if not may_claim and not self._hopes.of_room(cohort):
+            return None
+        for record in cohort.after(relay.reached):
+            if (wait := record.turn.wait) and self._precheck.bounds_allow(record, wait):
+                # The offer of preemption comes a step after the sweep, and may trail this relay.
+                if may_claim and relay.reached >= 0 and wait.retry_preemption_from <= now:
+                    queue.wake(record, waits.RETRY_PREEMPTION, now)
+                return record
+        return None
+
+    def _next_for_claim(self, relay: Relay, now: float) -> Record | None:
+        """Those that were asked only lately are left to an alarm."""
+        if self._hopes.of_claim(relay.cohort):
+            for record in relay.cohort.after(relay.reached):
+                is_due = (wait := record.turn.wait) and wait.retry_preemption_from <= now
+                if is_due or relay.topic == waits.DECIDE_AGAIN:
+                    return record
+                self._queue.offer_preemption_later(record)
+        return None
