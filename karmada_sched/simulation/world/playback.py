@@ -37,6 +37,7 @@ from karmada_sched.simulation.world import controllers
 from karmada_sched.simulation.world.autoscaler import Autoscalers
 from karmada_sched.simulation.world.driver import SimulatedDriver
 from karmada_sched.simulation.world.fleet import Fleet
+from karmada_sched.simulation.world.idle_time import IdleTime
 from karmada_sched.simulation.world.listener import Listener
 from karmada_sched.simulation.world.scene import Entry, Scene
 from karmada_sched.simulation.world.store import Store
@@ -48,6 +49,7 @@ _MOST_EVICTIONS_BY_A_TAINT = 3
 # An estimator may promise room again and again where pods find no node.
 _MOST_RESCUES = 8
 _A_YEAR = 365 * 24 * 3600
+_DESCHEDULING = DeschedulingRules()
 
 
 class Playback(SimulatedDriver):
@@ -58,7 +60,7 @@ class Playback(SimulatedDriver):
     ) -> None:
         options = EngineOptions(
             scheduler_names=scene.scheduler_names,
-            descheduling=DeschedulingRules(),
+            descheduling=_DESCHEDULING,
             timings=INSTANT,
             present=scene.present,
         )
@@ -222,7 +224,7 @@ class Playback(SimulatedDriver):
 
     def play(self, until: float = math.inf) -> None:
         """Run until then, or until nothing more can happen."""
-        in_vain = 0
+        in_vain, idle_time = 0, IdleTime(self.engine, _DESCHEDULING)
         while True:
             self.fleet.now = self.now
             for action in self.agenda.pop_due(self.now):
@@ -235,7 +237,9 @@ class Playback(SimulatedDriver):
             self.listener.settled()
             in_vain = 0 if self.agenda or self.last_change == self.now else in_vain + 1
             patience = _CALLS_IN_VAIN + _CALLS_IN_VAIN_FOR_EACH_BINDING * len(self.bindings)
-            due = min(self.agenda.next_due, self.next_due)
+            next_event = min(self.agenda.next_due, until)
+            step_at = idle_time.next_step(self.next_due, next_event, self.last_change)
+            due = min(self.agenda.next_due, step_at)
             is_far_off = not self.agenda and due > self.last_change + _A_YEAR
             if due > until or is_far_off or in_vain > patience:
                 return
