@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from karmada_sched.engine import waits
-from karmada_sched.engine.scheduling.cohorts import Relay
+from karmada_sched.engine.scheduling.cohorts import Cohort, Relay
 from karmada_sched.engine.scheduling.hopes import Hopes
 from karmada_sched.engine.scheduling.precheck import RetryPrecheck
 from karmada_sched.engine.scheduling.queue import Queue
@@ -20,8 +20,14 @@ class Relays:
 
     def offer_room(self, now: float) -> None:
         """Wake those whom the room that was gained may help."""
-        for cohort in self._queue.cohorts:
-            self._pass_on(Relay(cohort, waits.ROOM, self._queue.wave), now)
+        queue = self._queue
+        for cohort in queue.cohorts:
+            if not self._are_all_asked(cohort):
+                self._pass_on(Relay(cohort, waits.ROOM, queue.wave), now)
+                continue
+            for record in (each for each in cohort.members if each not in cohort.woken):
+                if (wait := record.turn.wait) and self._precheck.bounds_allow(record, wait):
+                    queue.wake(record, waits.ROOM, now)
 
     def offer_preemption(self, *, anywhere: bool) -> None:
         """Have the plugins that make room asked again, once the free room has been offered.
@@ -30,6 +36,10 @@ class Relays:
         """
         queue = self._queue
         for cohort in queue.cohorts if queue.has_subscribers(waits.RETRY_PREEMPTION) else ():
+            if self._are_all_asked(cohort):
+                for record in cohort.members:
+                    queue.offer_preemption_later(record)
+                continue
             for lack in cohort.lacks_after_evictions if anywhere else ():
                 lack.doubt_all()
             queue.relays_due.append(Relay(cohort, waits.RETRY_PREEMPTION, queue.wave + 1))
@@ -48,6 +58,11 @@ class Relays:
         for cohort in (each for each in self._queue.cohorts if each.rank > rank):
             found += cohort.members if self._hopes.of_room(cohort, contested) else cohort.woken
         return sorted(found, key=lambda each: (-each.turn.rank, each.turn.arrival))
+
+    def _are_all_asked(self, cohort: Cohort) -> bool:
+        """Whether any gain may give each member a claim. A relay would then save nothing."""
+        may_claim = self._queue.has_subscribers(waits.RETRY_PREEMPTION)
+        return may_claim and not self._hopes.knows_victims_of(cohort)
 
     def _offer_more_victims(self) -> None:
         """Had the plugins been asked, they would have named this time for a new decision."""
