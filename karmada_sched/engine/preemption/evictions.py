@@ -10,6 +10,7 @@ from karmada_sched.engine.preemption.shares import Shares
 from karmada_sched.engine.state.hold import Purpose
 from karmada_sched.engine.state.record import Record, Stage
 from karmada_sched.engine.state.state import State
+from karmada_sched.engine.state.unfilled import unfilled_holds_of
 from karmada_sched.pipeline.share import Share
 
 
@@ -99,6 +100,6 @@ def makes_way_on(state: State, victim: Record) -> str | None:
     # A later claim without victims may last for hours.
     is_claiming = preemptor.claim and preemptor.claim.victims
     purposes = (Purpose.PLACEMENT, Purpose.CLAIM) if is_claiming else (Purpose.PLACEMENT,)
-    holds = (each for each in preemptor.holds if each.purpose in purposes and each.pods)
+    holds = (each for each in unfilled_holds_of(state, preemptor) if each.purpose in purposes)
     is_coming = any(each.cluster == mark.cluster for each in holds)
     return mark.cluster if is_coming and mark.cluster in state.members else None

@@ -4,7 +4,7 @@ import pytest
 
 from karmada_sched.engine.events import RoomGained
 from karmada_sched.testing import binding, cluster, deployment, node, pod
-from tests.karmada_sched.engine.jobs import JOB, binding_of, job
+from tests.karmada_sched.engine.jobs import JOB, binding_of, job, job_cluster
 from tests.karmada_sched.engine.objects import ONE, outcome, placed, report
 from tests.karmada_sched.engine.rig import START, Rig
 from tests.karmada_sched.member.followed import Followed
@@ -87,6 +87,21 @@ def test_a_victim_returns_only_once_its_preemptors_pods_have_their_nodes():
     report(rig, urgent, a={"running": 1})
     rig.run(30)
     assert outcome(rig, app) == {"a": 1}
+
+
+def test_a_victim_is_not_kept_away_by_a_job_whose_pods_have_come():
+    """Karmada's status of a Job never shows that they run."""
+    rig, member, app, pods = serving(n0=1)
+    urgent = binding_of(resource := job("urgent", 1), ONE, replicas=1, priority=9)
+    rig.put(job_cluster("a"), resource, urgent)
+    rig.run()
+    end(rig, member, *pods)
+    member.put(pod("n0", cpu=1, labels={"job-name": "urgent"}))
+    report(rig, urgent, a={"active": 1})
+    member.put(node("n1", cpu=1))
+    end(rig, member)
+    rig.run(30)
+    assert (outcome(rig, urgent), outcome(rig, app)) == ({"a": 1}, {"a": 1})
 
 
 def test_rescaling_does_not_make_a_service_younger():
