@@ -22,7 +22,11 @@ class Timings:
     pods_end_within: float = 45
     """For how long pods may still be ending, after a cluster has lost some of a placement."""
     summary_lag: float = 15
-    """After this long, a cluster's summary shows any pod. With 0, no pod ever goes missing."""
+    """After this long, a cluster's summary shows any pod."""
+    pods_go_missing: bool = True
+    """Whether pods can end before a status says so. Their room is held meanwhile."""
+    reads_retry_preemption: bool = True
+    """Whether the plugins that make room are asked again after a resource has been read."""
     rest_for_a_hundred_waiting: float = 0.025
     """Between two sweeps of the waiting bindings, which so take a tenth of the time at most."""
 
@@ -34,6 +38,8 @@ INSTANT = Timings(
     longest_wait=math.inf,
     pods_end_within=0,
     summary_lag=0,
+    pods_go_missing=False,
+    reads_retry_preemption=False,
     rest_for_a_hundred_waiting=0,
 )
 """For files and simulations, where nothing changes without an event and pods end at once."""

@@ -35,7 +35,7 @@ class Waiting:
         options: EngineOptions,
     ) -> None:
         self._queue, self._precheck, self._relays, self._room = queue, precheck, relays, room
-        self._timings, self._reads_templates = options.timings, options.reads_templates
+        self._timings = options.timings
         self._swept_gains, self._rest_until = 0, -math.inf
 
     def park(
@@ -73,9 +73,10 @@ class Waiting:
         has_more = changes.room_gained or any(each.kind == waits.QUOTA for each in changes.topics)
         if has_more or changes.clusters:
             self._queue.publish((waits.ANY_CHANGE, waits.ANY_QUOTA), now)
-        if has_more or (changes.sized and self._reads_templates):
+        has_read = bool(changes.sized and self._timings.reads_retry_preemption)
+        if has_more or has_read:
             # What is too little by itself may be enough together with the room of victims.
-            self._relays.offer_preemption(anywhere=bool(changes.sized and self._reads_templates))
+            self._relays.offer_preemption(anywhere=has_read)
         if self.next_sweep <= now:
             self._sweep(now)
 

@@ -380,7 +380,10 @@ class State:
         self._changes.remove(record)
         self.maybe_stuck.pop(record, None)
         self._wanted.presence.forget(record)
-        self._note_ending_pods(record.binding.held, now)
+        if with_finish(record, record.binding).has_finished:
+            self._changes.room_gained.update(record.binding.held)
+        else:
+            self._note_ending_pods(record.binding.held, now)
         self._note_freed(record, self.holds.replace(record, _EVERY_PURPOSE, ()))
 
     def _follow(self, record: Record, old: StoredBinding | None, now: float) -> None:

@@ -47,9 +47,9 @@ class WantedRoom:
     ) -> None:
         self._records, self._running = records, running
         self._seconds = options.reservation_seconds if reserves else None
-        lag = options.timings.summary_lag
-        self._follows_pods = bool(lag or (options.scheduler_names and options.stranded_after))
-        self.presence = Presence(members, running, (self._seconds or 0) if lag else 0)
+        lag, go_missing = options.timings.summary_lag, options.timings.pods_go_missing
+        self._follows_pods = go_missing or bool(options.scheduler_names and options.stranded_after)
+        self.presence = Presence(members, running, (self._seconds or 0) if go_missing else 0)
         self.gaps = Gaps(members, lag if reserves else 0)
 
     def follow(self, record: Record, old: StoredBinding | None, now: float) -> None:
