@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from functools import partial
 from typing import cast
 
@@ -15,7 +15,7 @@ from karmada_sched.member.interface import Member
 from karmada_sched.member.local import LocalPool
 from karmada_sched.model.binding import Binding, ObjectReference, Target
 from karmada_sched.model.cluster import Cluster
-from karmada_sched.model.fields import Warn
+from karmada_sched.model.fields import EMPTY, Warn
 from karmada_sched.model.objects import Objects
 from karmada_sched.model.pod_constraints import GANG
 from karmada_sched.model.reservation import Departure
@@ -91,6 +91,10 @@ class Fleet:
         """By binding and cluster."""
         self.floors: dict[str, int] = {}
         """By binding, the replicas that an autoscaler keeps on each of its clusters."""
+        self.favoured_nodes: dict[str, Mapping[str, Mapping[str, int]]] = {}
+        """By binding, cluster and node, how many pods go there if they can."""
+        self.refused_on: dict[str, Collection[str]] = {}
+        """By binding, the clusters that give its pods no nodes, whatever room they have."""
         self.touched_bindings: dict[str, None] = {}
         self.touched_clusters: dict[str, None] = {}
         self.freed_clusters: dict[str, None] = {}
@@ -222,6 +226,17 @@ class Fleet:
         self.follow(binding, ())
         del self.tenancies[binding.key], self.touched_bindings[binding.key]
 
+    def end_pod(self, key: str, cluster: str, node: str) -> None:
+        """End one of a binding's pods on that node for good, if it has any there."""
+        tenancy, host = self.tenancies[key].get(cluster), self.hosts.get(cluster)
+        if tenancy is None or not isinstance(host, NodeHost):
+            return
+        if ended := host.stop_next(key, tenancy.wanted, node):
+            self._stop(key, cluster, part_of(tenancy.wanted, ended))
+            wanted = part_of(tenancy.wanted, counts_of(tenancy.wanted) - ended)
+            running = Counter(tenancy.running) - ended
+            self._set(key, cluster, attrs.evolve(tenancy, wanted=wanted, running=running))
+
     def start_pending(self, cluster: str) -> None:
         """Give a cluster's free room to the pods that wait on it."""
         for key, _ in self.waiting_on(cluster):
@@ -289,9 +304,13 @@ class Fleet:
 
     def _start(self, key: str, cluster: str, *, together: bool = True) -> None:
         tenancy = self.tenancies[key][cluster]
-        if tenancy.pending and self.is_up(cluster):
+        if tenancy.pending and self.is_up(cluster) and cluster not in self.refused_on.get(key, ()):
             started = self.hosts[cluster].start(
-                self.rules(), key, tenancy.missing, together=together and tenancy.together
+                self.rules(),
+                key,
+                tenancy.missing,
+                together=together and tenancy.together,
+                favoured=self.favoured_nodes.get(key, EMPTY).get(cluster, EMPTY),
             )
             if any(started.values()):
                 running = Counter(tenancy.running) + Counter(started)

@@ -30,7 +30,7 @@ from karmada_sched.member.table.own_pods import is_selected, match_pods, smalles
 from karmada_sched.member.table.table import MemberTable
 from karmada_sched.model.cluster import Cluster, ModelGrade, ResourceSummary
 from karmada_sched.model.columns import int_column
-from karmada_sched.model.fields import Warn
+from karmada_sched.model.fields import EMPTY, Warn
 from karmada_sched.model.node import Node
 from karmada_sched.model.objects import MemberObjects
 from karmada_sched.model.pod import FoundPods, Pod
@@ -38,6 +38,7 @@ from karmada_sched.model.pod_constraints import GANG
 from karmada_sched.model.reservation import Departure, Reservation
 from karmada_sched.model.resources import add_resources, of_amounts, positive
 from karmada_sched.model.workload import Component, Demand
+from karmada_sched.simulation.world.pinning import on_nodes
 
 _MOST_PODS_OF_A_WORKLOAD = 1_000_000
 Counts = Mapping[str, int]
@@ -107,9 +108,23 @@ class Host:
             shown -= counts[each.name]
         return counts
 
-    def start(self, run: Run, key: str, missing: Demand, *, together: bool) -> Counts:
-        """Start as many of these pods as fit or, if they go `together`, all or none."""
-        counts = self._bind(run, key, missing, together=together)
+    def start(
+        self,
+        run: Run,
+        key: str,
+        missing: Demand,
+        *,
+        together: bool,
+        favoured: Mapping[str, int] = EMPTY,
+    ) -> Counts:
+        """Start as many of these pods as fit or, if they go `together`, all or none.
+
+        :param favoured: By node, how many go there if they can.
+        """
+        if favoured and self.table:
+            counts = self._bind_favouring(run, key, missing, favoured, together=together)
+        else:
+            counts = self._bind(run, key, missing, together=together)
         if (started := part_of(missing, counts)).components:
             self.taken.update(started.resources)
             self._count_simulated(key, started, 1)
@@ -119,6 +134,16 @@ class Host:
         """End these pods, the latest first."""
         self.taken.subtract(surplus.resources)
         self._count_simulated(key, surplus, -1)
+
+    def _bind_favouring(
+        self, run: Run, key: str, missing: Demand, nodes: Mapping[str, int], *, together: bool
+    ) -> Counts:
+        counts = Counter[str]()
+        for part in on_nodes(missing, nodes, together=together):
+            counts.update(self._bind(run, key, part, together=together))
+        if (left := part_of(missing, counts_of(missing) - counts)).components:
+            counts.update(self._bind(run, key, left, together=together))
+        return counts
 
     def _count_simulated(self, key: str, change: Demand, sign: int) -> None:
         before = self.simulated.pop(key, None)
@@ -277,6 +302,16 @@ class NodeHost(Host):
                     self.taken.update(Demand.of_replicas(each.request).resources)
                     self.taken.subtract(pod.resources)
             self.table.end_pods(FoundPods(ending, is_guess=key in self._guessed))
+
+    def stop_next(self, key: str, running: Demand, node: str) -> Counter[str]:
+        """Make one of a binding's pods on that node the next for `stop`. Gives it by component."""
+        for each in running.components:
+            keys = self._pods.get((key, each.name), ())
+            for index, pod in enumerate(map(self.table.pod, keys)):
+                if pod and pod.node_name == node:
+                    self._pods[key, each.name] = (*keys[:index], *keys[index + 1 :], keys[index])
+                    return Counter([each.name])
+        return Counter()
 
     def _pods_of(self, key: str, running: Demand) -> Sequence[Pod]:
         return self.find_pods(Departure(key, None, running)).pods

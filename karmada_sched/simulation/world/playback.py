@@ -23,7 +23,7 @@ from karmada_sched.engine.events import (
     RoomGained,
     WriteEnded,
 )
-from karmada_sched.engine.options import INSTANT, DeschedulingRules, EngineOptions
+from karmada_sched.engine.options import INSTANT, DeschedulingRules, EngineOptions, Timings
 from karmada_sched.engine.timers import Timers
 from karmada_sched.model.binding import Binding, Target, read_targets
 from karmada_sched.model.cluster_columns import ClusterColumns
@@ -56,12 +56,18 @@ class Playback(SimulatedDriver):
     """The caller adds bindings, puts actions on the `agenda`, and calls `play`."""
 
     def __init__(
-        self, pipeline: Pipeline, scene: Scene, fleet: Fleet, store: Store, now: float
+        self,
+        pipeline: Pipeline,
+        scene: Scene,
+        fleet: Fleet,
+        store: Store,
+        now: float,
+        timings: Timings = INSTANT,
     ) -> None:
         options = EngineOptions(
             scheduler_names=scene.scheduler_names,
             descheduling=_DESCHEDULING,
-            timings=INSTANT,
+            timings=timings,
             present=scene.present,
         )
         pipeline = attrs.evolve(pipeline, on_fault=self._warn_once)
@@ -163,6 +169,20 @@ class Playback(SimulatedDriver):
         self.decisions.pop(key, None)
         self._counts.pop(key, None)
         self._touched_namespaces.add(binding.namespace)
+
+    def dispatch(self, key: str) -> None:
+        """Have the members follow a binding's placement."""
+        before = self.fleet.tenancies[key]
+        self.fleet.follow(self.bindings[key], self.targets(key))
+        after = self.fleet.tenancies[key]
+        for name in before.keys() - after.keys():
+            self._call_off_eviction(key, name)
+        for name in after:
+            if name not in before and self.fleet.has_evicting_taint(name):
+                self._evict_after(self._seconds_tolerated(key, name), key, name)
+
+    def expect_end(self, key: str, seconds: float) -> None:
+        """Is told in how long a binding will be removed. Here its pods run until then."""
 
     def manifest(self, key: str) -> Json:
         """A binding as it is stored."""
@@ -336,14 +356,7 @@ class Playback(SimulatedDriver):
     def _follow(self, key: str, evicted_because: str) -> None:
         binding, targets = self.bindings[key], self.targets(key)
         self.last_change = self.now
-        before = self.fleet.tenancies[key]
-        self.fleet.follow(binding, targets)
-        after = self.fleet.tenancies[key]
-        for name in before.keys() - after.keys():
-            self._call_off_eviction(key, name)
-        for name in after:
-            if name not in before and self.fleet.has_evicting_taint(name):
-                self._evict_after(self._seconds_tolerated(key, name), key, name)
+        self.dispatch(key)
         self._touched_namespaces.add(binding.namespace)
         if evicted_because:
             self.listener.evicted(key, evicted_because)
