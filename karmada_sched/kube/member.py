@@ -71,6 +71,13 @@ def read_member(api: Api, feed: MemberFeed, warn: Warn) -> Iterator[Manifest]:
                 warn(f"its {kind[1]} objects are left out, since they may not be listed")
 
 
+def unfinished_pods(api: Api, paths: Iterable[str], warn: Warn) -> Collection:
+    """To a watch of these, a pod that ends is deleted."""
+    return Collection(
+        api, resources.PODS, paths, field_selector=_UNFINISHED, turns=_LISTING, warn=warn
+    )
+
+
 def through_proxy(control_plane: Api, cluster: str) -> Api:
     """A member's API server, as Karmada's cluster proxy passes requests on to it."""
     return control_plane.below(resources.CLUSTERS.path(name=cluster, subresource="proxy"))

@@ -16,6 +16,9 @@ from karmada_sched.member.table.stuck import Kind
 from karmada_sched.member.table.table import MemberTable
 from karmada_sched.model.fields import Manifest
 
+RECORDED_MEMBER = Manifest({"apiVersion": "karmada-sched/v1", "kind": "RecordedMember"})
+"""It ends a dump that ``record`` has taken from an API server, which lacks no pod."""
+
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
@@ -59,7 +62,7 @@ def load_member(
             raise InputError(f"member {name}: expected Nodes and Pods, but got Karmada objects")
         if not feed.table.configured_groups:
             reader.warn(f"member {name} has no nodes, so nothing fits there")
-    elif POD not in seen:
+    elif POD not in seen and RECORDED_MEMBER.kind not in (kind for _, kind in seen):
         reader.warn(
             f"member {name} has nodes but no pods, so its nodes count as empty; dump pods with -A"
         )

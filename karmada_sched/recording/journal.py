@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 from karmada_sched.engine.stored import StoredBinding
@@ -29,6 +30,8 @@ class Change(NamedTuple):
     kind: GroupKind
     key: str
     manifest: Manifest | None
+    member: str = ""
+    """For a pod; any other is the control plane's."""
 
 
 class Journal:
@@ -48,9 +51,9 @@ class Journal:
         self._others = Others(folder, allowed.control_plane_kinds, gaps)
         self._uids: dict[str, str] = {}
 
-    def begin(self, present: Iterable[Change]) -> None:
+    def begin(self, present: Iterable[Change], clock: datetime) -> None:
         """Take what is there at the start. The oldest binding is first in the replay's queue."""
-        bindings = []
+        self.workloads.began, bindings = clock, []
         for change in present:
             if change.kind not in _BINDINGS:
                 self.apply(change, 0, is_first=True)
@@ -65,9 +68,11 @@ class Journal:
 
     def apply(self, change: Change, now: float, *, is_first: bool = False) -> None:
         """Take one change, so many seconds from the start."""
-        kind, key, manifest = change
+        kind, key, manifest, member = change
         try:
-            if kind in _BINDINGS:
+            if member:
+                self.workloads.update_pod(member, key, manifest, now)
+            elif kind in _BINDINGS:
                 stored = StoredBinding.read(manifest) if manifest else None
                 self._binding_changed(key, stored, now, is_first=is_first)
             elif kind == CLUSTER:

@@ -1,7 +1,8 @@
-"""Writes each member's nodes, pods and other objects, once."""
+"""Writes each member's nodes, pods and other objects once, and then watches its pods."""
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +15,13 @@ from karmada_sched.kube import resources
 from karmada_sched.kube.api import Api, ApiError
 from karmada_sched.kube.limiter import Limiter
 from karmada_sched.kube.listing import Collection as ApiCollection
-from karmada_sched.kube.member import read_member, through_proxy
+from karmada_sched.kube.member import read_member, through_proxy, unfinished_pods
+from karmada_sched.kube.watch import OnChange, Watch
 from karmada_sched.live.members.contexts import MemberContext
+from karmada_sched.manifests.member_dump import RECORDED_MEMBER
 from karmada_sched.manifests.reader import Reader
 from karmada_sched.member.table.feed import POD, MemberFeed
-from karmada_sched.model.fields import Json, Manifest
+from karmada_sched.model.fields import Json, Manifest, ignore
 from karmada_sched.model.projection import field_tree, project
 from karmada_sched.model.selectors import LabelSelector
 from karmada_sched.recording.folder import Folder
@@ -26,6 +29,7 @@ from karmada_sched.recording.gaps import Gaps
 from karmada_sched.rpc.endpoint import Endpoint
 
 _CONTEXT, _READ_AT_ONCE = "context:", 8
+_WATCHED_IN_PODS = ("metadata.labels", "spec.nodeName")
 Selectors = Sequence[tuple[str, LabelSelector]]
 """Each with its namespace."""
 
@@ -60,6 +64,9 @@ class Members:
         self._gaps, self._stop, self._declared = gaps, stop, feed.table.objects.kinds
         self._feed, self._fields = feed, {k: field_tree(v) for k, v in feed.paths.items()}
         self.dumps: dict[str, Path] = {}
+        self.pod_watches: dict[str, Watch] = {}
+        self._apis: dict[str, Api] = {}
+        """Of those that have been read from their API servers."""
 
     def write_first(self, clusters: Collection[str]) -> None:
         """Write those that are named, and those of `clusters` that are to be followed.
@@ -84,6 +91,18 @@ class Members:
         except (ApiError, InputError) as error:
             self._gaps.warn(f"member {name} is recorded by its summary, since {error}")
 
+    def watch_pods(self, on_change: Callable[[str], OnChange]) -> None:
+        """Start a watch on each member that has been written and has none yet."""
+        for name in self._apis.keys() - self.pod_watches.keys():
+            pods = unfinished_pods(self._apis[name], _WATCHED_IN_PODS, ignore)
+            self.pod_watches[name] = watch = Watch(pods, on_change(name), may_lag=True, owner=name)
+            watch.start()
+
+    def close(self) -> None:
+        """Stop those."""
+        for watch in self.pod_watches.values():
+            watch.stop()
+
     def _selected(self) -> set[str]:
         if not self._sources.follows_all:
             return set()
@@ -100,32 +119,38 @@ class Members:
             self._gaps.note(f"member {name}", warning)
 
         try:
-            objects = self._kept(self._read(name, warn), left_out)
-            self.dumps[name] = self._folder.write_member(name, objects)
+            if api := self._api_of(name):
+                objects = read_member(api, self._feed, warn)
+            else:
+                objects = Reader(self._gaps.warn, subfolders=True).read(self._sources.named[name])
+            kept = itertools.chain(
+                self._kept(objects, left_out), [RECORDED_MEMBER.raw] if api else []
+            )
+            self.dumps[name] = self._folder.write_member(name, kept)
+            if api:
+                self._apis[name] = api
         except (ApiError, _StoppedError) as error:
             self._gaps.warn(f"member {name} is recorded by its summary, since {error}")
 
-    def _read(self, name: str, warn: Callable[[str], None]) -> Iterator[Manifest]:
+    def _api_of(self, name: str) -> Api | None:
+        """``None`` if it is given by files."""
         parts = self._sources.named.get(name)
         if parts is None:
-            return read_member(
-                through_proxy(self._api, name).using(limiter=Limiter()), self._feed, warn
-            )
+            return through_proxy(self._api, name).using(limiter=Limiter())
         live = [
             each
             for each in parts
             if (each.startswith(_CONTEXT) or Endpoint.looks_like(each)) and not Path(each).exists()
         ]
         if not live:
-            return Reader(self._gaps.warn, subfolders=True).read(parts)
+            return None
         if len(parts) > 1:
             raise InputError(f"member {name}: {live[0]} cannot be combined with other sources")
         if not live[0].startswith(_CONTEXT):
             raise InputError(
                 f"member {name}: an estimator shows no nodes, so it cannot be recorded"
             )
-        context = MemberContext(live[0].removeprefix(_CONTEXT), self._sources.kubeconfig)
-        return read_member(context.api, self._feed, warn)
+        return MemberContext(live[0].removeprefix(_CONTEXT), self._sources.kubeconfig).api
 
     def _kept(self, objects: Iterable[Manifest], left_out: Selectors) -> Iterator[Json]:
         for each in objects:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 
+from karmada_sched.engine.annotations import StoredStranding
 from karmada_sched.engine.effects import ReadTemplate
 from karmada_sched.engine.events import TemplateRead
 from karmada_sched.engine.options import EngineOptions
@@ -44,7 +45,9 @@ class Observation:
     all_run: bool
     lacks_pods: bool
     """Whether a status shows that some do not run. Of some kinds, no status tells either way."""
-    was_stranded: bool
+    wanted: dict[str, int]
+    """By cluster, the pods that it still wants at one time."""
+    stranded: Mapping[str, StoredStranding]
 
 
 class Observer:
@@ -59,6 +62,7 @@ class Observer:
         self._running = State(pipeline, {}, EngineOptions()).running
         self._sized: dict[str, Binding] = {}
         """By key, the last version whose resource was read."""
+        self._records: dict[str, Record] = {}
 
     def size_all(self, bindings: Iterable[Binding]) -> None:
         """Read several resources at once, which `observe` would read one by one."""
@@ -79,7 +83,10 @@ class Observer:
         if not (binding.interpreted or binding.demand):
             return None
         record, running = Record.of(attrs.evolve(stored, binding=binding)), self._running
-        follow_finish(record, None, running)
+        if before := self._records.get(binding.key):  # an eviction hides the status of its end
+            record.finish, record.has_restarted = before.finish, before.has_restarted
+        follow_finish(record, before.stored if before else None, running)
+        self._records[binding.key] = record
         targets = binding.targets
         short = [each for each in targets if not self._all_run(record, each)]
         return Observation(
@@ -88,12 +95,14 @@ class Observer:
             all_exist=bool(targets) and all(self._all_exist(record, each) for each in targets),
             all_run=bool(targets) and not short,
             lacks_pods=any(self._counts_pods(record, each) for each in short),
-            was_stranded=bool(stored.stranded),
+            wanted={each.name: running.wanted(record, each).total() for each in targets},
+            stranded=stored.stranded,
         )
 
     def forget(self, key: str) -> None:
         """The binding is deleted."""
         self._sized.pop(key, None)
+        self._records.pop(key, None)
 
     def _all_exist(self, record: Record, target: Target) -> bool:
         return (self._running.alive(record, target)[1] or 0) >= record.placed_pods(target)

@@ -9,6 +9,7 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from karmada_sched.kube.api import Api
 from karmada_sched.kube.control_plane import watch_declared
 from karmada_sched.kube.kubeconfig import Access
 from karmada_sched.kube.listing import Collection
-from karmada_sched.kube.watch import Watch, Watches
+from karmada_sched.kube.watch import OnChange, Watch, Watches
 from karmada_sched.live.template_reader import TemplateReader
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.fields import Manifest, Warn, ignore
@@ -81,7 +82,8 @@ def record(
             )
             observer = Observer(pipeline, TemplateReader(api, ignore).perform, gaps)
             recorder = _Recorder(options, changes, folder, allowed, observer, members, gaps)
-            return recorder.run(stop, on_start)
+            with contextlib.closing(members):
+                return recorder.run(stop, on_start)
 
 
 class _Changes(Watches):
@@ -116,8 +118,12 @@ class _Changes(Watches):
             for _ in range(self._queue.qsize()):
                 yield self._queue.get()
 
-    def _put(self, kind: GroupKind, key: str, manifest: Manifest | None) -> None:
-        self._queue.put((time.monotonic(), Change(kind, key, manifest)))
+    def for_pods_of(self, member: str) -> OnChange:
+        """What takes the changes of a member's pods."""
+        return partial(self._put, resources.PODS.group_kind, member=member)
+
+    def _put(self, kind: GroupKind, key: str, manifest: Manifest | None, member: str = "") -> None:
+        self._queue.put((time.monotonic(), Change(kind, key, manifest, member)))
 
 
 class _Recorder:
@@ -163,19 +169,21 @@ class _Recorder:
         except BaseException:
             self._folder.abandon()
             raise
-        start, meanwhile = time.monotonic(), []
+        start, clock, meanwhile = time.monotonic(), datetime.now(UTC), []
         for _, change in self._changes.take():
             if _outdates_dumps(present.get((change.kind, change.key)), change):
                 meanwhile.append(change)
             else:
                 present[change.kind, change.key] = change
-        self._journal.begin(present.values())
+        self._journal.begin(present.values(), clock)
         for change in meanwhile:
             self._journal.apply(change, 0)
+        self._members.watch_pods(self._changes.for_pods_of)
         return start
 
     def _joined(self, name: str) -> None:
         self._members.write_late(name, list(self._journal.workloads.started_in_replay(name)))
+        self._members.watch_pods(self._changes.for_pods_of)
 
     def _write_notes(self, until: float) -> None:
         for each in self._changes.watches:
@@ -183,6 +191,12 @@ class _Recorder:
                 self._gaps.warn("the control plane was out of reach, so some times are too late")
             elif each.failure and each.failure.is_forbidden:
                 self._gaps.warn(f"{each.title} are left out, since they may not be listed")
+        for name, each in self._members.pod_watches.items():
+            if each.failure:
+                self._gaps.warn(
+                    f"member {name}: its pods could not be watched all the time, "
+                    "so the replay may choose other nodes"
+                )
         warnings = (f"# {plain(each)}" for each in (*self._gaps.named, *self._gaps.unnamed()))
         self._folder.write_notes((self._command(until), *warnings))
 

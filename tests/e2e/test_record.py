@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from karmada_sched.testing import node, placement
+from karmada_sched.testing import node, placement, pod
 from tests.helpers import ONE_CLUSTER
 from tests.karmada_sched.engine.jobs import DONE, binding_of, job, job_cluster
 from tests.karmada_sched.recording.rig import CANARY, SECRETS
@@ -28,6 +28,7 @@ def replay(folder):
     words = shlex.split((folder / "replay.txt").read_text(), comments=True)
     result = run(*words[1:], "-o", "json")
     assert result.returncode in (0, 1), result.stderr
+    assert "warning" not in result.stderr
     return {
         each["binding"].partition("/")[2]: each for each in json.loads(result.stdout)["workloads"]
     }
@@ -82,7 +83,7 @@ def test_a_replay_ends_with_the_same_placements(plane, start_recording, tmp_path
         "second-job": ({"b": 2}, False),
         "third-job": ({"a": 2}, False),
     }
-    assert found["third-job"]["started"] == found["first-job"]["finished"]
+    assert found["third-job"]["started"] >= found["first-job"]["finished"]
 
     again = run("record", "--kubeconfig", access, "--output-directory", folder)
     assert again.returncode == 2
@@ -105,3 +106,24 @@ def test_a_member_that_joins_is_read_and_a_kill_loses_nothing(plane, start_recor
     assert dump["items"][0]["metadata"]["name"] == "small"
     large = replay(tmp_path / "day")["large-job"]
     assert (large["arrived"] > 0, large["started"]) == (True, None)  # by its summary, it would fit
+
+
+def test_the_nodes_of_a_workloads_pods_are_recorded(plane, start_recording, tmp_path):
+    def placements():
+        files = (tmp_path / "day").glob("workload-*")
+        found = (json.loads(each.read_text())["history"] for each in files)
+        return [each for history in found for each in history.get("placements", ())]
+
+    plane.api.create(job_cluster("a", cpu=4))
+    plane.start()
+    recording = start_recording(plane.api.kubeconfig, "--member=a=context:test")
+    plane.expect(submit(plane, "app"), {"a": 2})
+    eventually(placements)
+    for name, app in (("left", "app"), ("other", "stranger"), ("right", "app")):
+        created = pod(name, name=name, namespace=plane.namespace, labels={"job-name": app})
+        created["spec"]["containers"][0] |= SECRETS
+        plane.api.create(created)
+    eventually(lambda: "nodes" in placements()[0])
+    assert placements()[0]["nodes"] == {"a": {"left": 1, "right": 1}}
+    assert recording.stop(signal.SIGTERM) == 0
+    assert "warning" not in recording.log

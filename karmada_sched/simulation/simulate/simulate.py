@@ -12,11 +12,13 @@ from functools import partial
 import attrs
 
 from karmada_sched.errors import counted
+from karmada_sched.manifests.history import History
 from karmada_sched.manifests.reader import Progress
 from karmada_sched.model.binding import Target
 from karmada_sched.model.resources import PODS
 from karmada_sched.model.sized import as_sized
 from karmada_sched.pipeline.pipeline import Pipeline
+from karmada_sched.simulation.simulate.replay import Replay
 from karmada_sched.simulation.simulate.results import Simulation, WorkloadRun
 from karmada_sched.simulation.simulate.timeline import (
     Lifetime,
@@ -69,7 +71,7 @@ def simulate_scene(
     pipeline: Pipeline, scene: Scene, until: float, on_progress: Progress
 ) -> Simulation:
     """Run for `until` seconds, or until nothing more can happen."""
-    playback = Playback(pipeline, scene, scene.new_fleet(), Store(), scene.start)
+    playback = _playback_of(pipeline, scene)
     playback.listener = record = _Record(pipeline, playback, on_progress)
     workloads = {id(each.source) for each in scene.entries}
     for manifest in scene.others:
@@ -82,6 +84,13 @@ def simulate_scene(
                 record.at(round(begins + lasts, 6), partial(playback.bring_up, manifest.name))
     playback.play(scene.start + until)
     return record.result(until if until < math.inf else playback.last_change - scene.start)
+
+
+def _playback_of(pipeline: Pipeline, scene: Scene) -> Playback:
+    histories = {e.key: history for e in scene.entries if (history := History.read(e.source))}
+    if histories:
+        return Replay(pipeline, scene, histories)
+    return Playback(pipeline, scene, scene.new_fleet(), Store(), scene.start)
 
 
 class _Record(Listener):
@@ -219,6 +228,7 @@ class _Record(Listener):
     def _start(self, life: _Life) -> None:
         life.started, life.next_step = self._now, partial(self._finish, life)
         self.at(self._now + life.times.runs_for, life.next_step)
+        self._playback.expect_end(life.entry.key, life.times.runs_for)
         self._waiting -= 1
         self._ever_started += not life.evictions
         self._on_progress("simulating", self._ever_started, len(self._lives))
@@ -246,6 +256,7 @@ class _Record(Listener):
     def _call_off_next_step(self, life: _Life) -> None:
         if life.next_step:
             self._playback.agenda.cancel(life.next_step)
+            self._playback.expect_end(life.entry.key, math.inf)
             life.next_step = None
 
     def _run_of(self, life: _Life, end: float) -> WorkloadRun:

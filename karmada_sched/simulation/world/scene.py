@@ -22,6 +22,7 @@ from karmada_sched.engine.state.record import Record
 from karmada_sched.engine.stored import OWNER_LABELS, StoredBinding
 from karmada_sched.framework.profile import Run
 from karmada_sched.manifests.detector import Subject
+from karmada_sched.manifests.history import History
 from karmada_sched.manifests.inventory import is_binding
 from karmada_sched.manifests.recorded import Recorded
 from karmada_sched.manifests.scaling import Minimum
@@ -150,9 +151,10 @@ def entries_of(
     return list(map(partial(_entry, engine), subjects))
 
 
-def latest_time(entries: Iterable[Entry]) -> float:
-    """When the last of them was scheduled."""
-    times = (each.present.scheduled_at for each in entries if each.present)
+def latest_time(entries: Sequence[Entry]) -> float:
+    """When the last of them was scheduled, or their recording began."""
+    times = [each.present.scheduled_at for each in entries if each.present]
+    times += (past.recording_began for each in entries if (past := History.read(each.source)))
     return max([_EARLIEST_START, *filter(None, times)]).timestamp()
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from datetime import UTC, datetime
 
 from karmada_sched import simulate
 from karmada_sched.engine.events import TemplateRead
@@ -17,6 +18,7 @@ from karmada_sched.recording.gaps import Gaps
 from karmada_sched.recording.journal import Change, Journal
 from karmada_sched.recording.observer import Observer
 
+BEGAN = datetime(2026, 1, 1, tzinfo=UTC)
 CANARY = "canary-7f3a"
 LAST_APPLIED = {"kubectl.kubernetes.io/last-applied-configuration": CANARY}
 SECRETS = {"env": [{"name": "KEY", "value": CANARY}], "command": [CANARY], "args": [CANARY]}
@@ -40,7 +42,7 @@ def reporting(stored, **statuses):
 
 
 class Rig:
-    def __init__(self, path, *present, resources=()):
+    def __init__(self, path, *present, resources=(), began=BEGAN):
         self.path, self.warnings, self.joined = path, [], []
         self.resources = {each["metadata"]["name"]: each for each in resources}
         registry, gaps = started(), Gaps(self.warnings.append)
@@ -48,7 +50,7 @@ class Rig:
         observer = Observer(Pipeline(registry, 60), self._read, gaps)
         allowed = Allowed(registry, gaps.warn)
         self.journal = Journal(Folder(path), allowed, observer, gaps, self.joined.append)
-        self.journal.begin(map(_change, present))
+        self.journal.begin(map(_change, present), began)
 
     def _read(self, read):
         found = self.resources.get(read.resource.name)
@@ -59,6 +61,9 @@ class Rig:
 
     def delete(self, now, raw):
         self.journal.apply(_change(raw, is_deleted=True), now)
+
+    def put_pod(self, now, member, raw, *, has_ended=False):
+        self.journal.apply(_change(raw, has_ended)._replace(member=member), now)
 
     def text(self):
         return "".join(each.read_text() for each in self.path.glob("*.json"))

@@ -16,7 +16,6 @@ from karmada_sched.testing import (
 )
 from tests.helpers import ONE_CLUSTER
 from tests.karmada_sched.engine.jobs import DONE, binding_of, job, job_cluster
-from tests.karmada_sched.engine.test_stranded import picky
 from tests.karmada_sched.recording.rig import Rig, reporting
 from tests.support.plane import federated_quota
 
@@ -95,7 +94,7 @@ def test_a_rescaled_service_is_rescaled_in_the_replay(rig):
     rig.put(21, a_service(replicas=1, held={"a": 1}))
     rig.delete(30, a_service())
     web = rig.replay()["web"]
-    assert web.placements == ((1, {"a": 2}), (10, {"a": 4}), (20, {"a": 1}))
+    assert web.placements == ((1, {"a": 2}), (11, {"a": 4}), (21, {"a": 1}))
     assert (rig.times()["web"]["runs-for"], rig.warnings) == ("29s", [])
 
 
@@ -210,13 +209,8 @@ def test_many_cases_of_one_problem_do_not_crowd_out_the_others(rig):
     assert len(rig.warnings) == 3
 
 
-def test_pods_that_did_not_start_draw_one_warning(tmp_path):
-    fleet = picky(sizes={"a": 8})
-    app = fleet.job()
-    fleet.live(200)
-    rig = Rig(tmp_path, A, resources=[app.resource])
-    for now in range(5):
-        rig.put(now, fleet.get(app.binding))
-    (warning,) = rig.warnings
-    assert "its pods were stranded" in warning
-    assert not rig.gaps.unnamed()
+def test_a_job_that_is_evicted_just_after_its_end_does_not_arrive_again(rig):
+    rig.put(1, reporting(a_job(held={"a": 2}), a={"active": 2}))
+    rig.put(10, reporting(a_job(held={"a": 2}), a=DONE))
+    rig.put(11, reporting(a_job(), a=DONE))
+    assert rig.times() == {"app-job": {"arrives-at": "1s", "runs-for": "9s"}}
