@@ -33,6 +33,11 @@ class Placements:
         """By cluster and node, the pods that have come since the latest placement."""
         self._is_followed, self._is_gain = True, False
 
+    @property
+    def is_stranded(self) -> bool:
+        """Whether the pods of the latest placement are."""
+        return not self._is_followed and bool(self.past[-1].stranded_on)
+
     def take(self, seen: Observation, now: float) -> None:
         """Take a binding's new version."""
         last, self._last = self._last, seen

@@ -61,6 +61,17 @@ class _Life:
             return 0.0
         return self.created - self.placed
 
+    def running_since(self, *, has_finished: bool) -> float | None:
+        """For one that has ended; ``None`` if it had not started."""
+        began = self.started
+        if began is None and (has_finished or not self.last.lacks_pods):
+            began = self.placed  # it was too quick for its status, or that does not tell
+        # A Job's status also counts the pods that have no node.
+        if began is None or (self.placements.is_stranded and not has_finished):
+            return None
+        is_adopted = self.was_there and not self.was_evicted
+        return began if self.bound is None or is_adopted else max(began, self.bound)
+
 
 class Workloads:
     """Times are seconds from the start. Only those that wait or run are in memory."""
@@ -157,10 +168,8 @@ class Workloads:
         if seen.stranded:
             marks = {STRANDED: record_text(_without_messages(seen.stranded))}
             manifest = dict(merge(manifest, {"metadata": {"annotations": marks}}))
-        file, history = (
-            self._folder.new_file("workload"),
-            History(recording_began=self.began if is_first else None),
-        )
+        file = self._folder.new_file("workload")
+        history = History(recording_began=self.began if is_first else None)
         life = _Life(file, manifest, Lifetime(now), seen, was_there, history)
         self.arrived += 1
         self._write(life)
@@ -183,12 +192,7 @@ class Workloads:
         spec = Fields(binding.manifest).child("spec")
         if seen is None and binding.targets and spec.flag("preserveResourcesOnDeletion"):
             return  # its pods run on
-        began = life.started
-        if began is None and (has_finished or not life.last.lacks_pods):
-            began = life.placed  # it was too quick for its status, or that does not tell
-        is_adopted = life.was_there and not life.was_evicted
-        if began is not None and life.bound is not None and not is_adopted:
-            began = max(began, life.bound)  # a Job's status counts the pods that have no node
+        began = life.running_since(has_finished=has_finished)
         is_service = binding.is_stateless or (binding.interpreted or binding.workload).is_scalable
         if began is None or (is_service and life.was_evicted and not has_finished):
             # It was wanted until now, however long it had run.

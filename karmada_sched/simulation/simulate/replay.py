@@ -27,6 +27,7 @@ from karmada_sched.simulation.world.scene import Entry, Scene
 from karmada_sched.simulation.world.store import Store
 
 _AS_LIVE = Timings(longest_wait=math.inf, summary_lag=0, rest_for_a_hundred_waiting=0)
+"""Pods take time to end, but summaries are current and no event is missed."""
 
 
 class Replay(Playback):

@@ -293,3 +293,13 @@ def test_a_set_gets_the_nodes_that_it_got(rig):
         rig.put_pod(1, "a", pod("n2", labels={"volcano.sh/job-name": "app"}))
     Job("big", 4).arrive(rig, 5)
     assert placements(rig, members=TWO_NODES)["big"] == [(5, {"a": 1})]
+
+
+def test_a_job_that_is_deleted_while_stranded_is_in_the_replay_too(rig):
+    odd = Job("odd", 2).arrive(rig, 1)
+    odd.place(rig, 1)
+    odd.report(rig, 2, {"active": 1})
+    odd.strand(121)
+    odd.report(rig, 121, {"active": 1})
+    rig.delete(200, odd.stored())
+    assert rig.replay(members=ONE_NODE)["odd-job"].deleted == 200
