@@ -99,7 +99,10 @@ def makes_way_on(state: State, victim: Record) -> str | None:
         return None
     # A later claim without victims may last for hours.
     is_claiming = preemptor.claim and preemptor.claim.victims
-    purposes = (Purpose.PLACEMENT, Purpose.CLAIM) if is_claiming else (Purpose.PLACEMENT,)
+    purposes = {Purpose.CLAIM} if is_claiming else set()
+    stay = preemptor.stays.get(mark.cluster)
+    if not (stay and stay.has_had_all_its_nodes):  # a Job's hold outlasts its pods
+        purposes.add(Purpose.PLACEMENT)
     holds = (each for each in unfilled_holds_of(state, preemptor) if each.purpose in purposes)
     is_coming = any(each.cluster == mark.cluster for each in holds)
     return mark.cluster if is_coming and mark.cluster in state.members else None

@@ -75,3 +75,9 @@ class Stay:
             self.short_since = now
         if self.rollout_since is not None:
             self.rollout_since = now
+
+    @property
+    def has_had_all_its_nodes(self) -> bool:
+        """Whether a followed member has shown all the pods, since a placement last added any."""
+        filled_at = math.inf if self.filled_at is None else self.filled_at
+        return self.is_followed and self.grew_at <= filled_at < math.inf

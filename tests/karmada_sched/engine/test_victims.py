@@ -89,15 +89,18 @@ def test_a_victim_returns_only_once_its_preemptors_pods_have_their_nodes():
     assert outcome(rig, app) == {"a": 1}
 
 
-def test_a_victim_is_not_kept_away_by_a_job_whose_pods_have_come():
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_victim_is_not_kept_away_by_a_job_whose_pods_have_come(has_ended):
     """Karmada's status of a Job never shows that they run."""
     rig, member, app, pods = serving(n0=1)
     urgent = binding_of(resource := job("urgent", 1), ONE, replicas=1, priority=9)
     rig.put(job_cluster("a"), resource, urgent)
     rig.run()
     end(rig, member, *pods)
-    member.put(pod("n0", cpu=1, labels={"job-name": "urgent"}))
+    member.put(own := pod("n0", cpu=1, labels={"job-name": "urgent"}))
     report(rig, urgent, a={"active": 1})
+    rig.run()
+    end(rig, member, *[own] * has_ended)
     member.put(node("n1", cpu=1))
     end(rig, member)
     rig.run(30)
