@@ -73,9 +73,7 @@ def read_member(api: Api, feed: MemberFeed, warn: Warn) -> Iterator[Manifest]:
 
 def unfinished_pods(api: Api, paths: Iterable[str], warn: Warn) -> Collection:
     """To a watch of these, a pod that ends is deleted."""
-    return Collection(
-        api, resources.PODS, paths, field_selector=_UNFINISHED, turns=_LISTING, warn=warn
-    )
+    return Collection(api, resources.PODS, paths, field_selector=_UNFINISHED, warn=warn)
 
 
 def through_proxy(control_plane: Api, cluster: str) -> Api:

@@ -95,7 +95,9 @@ class Members:
         """Start a watch on each member that has been written and has none yet."""
         for name in self._apis.keys() - self.pod_watches.keys():
             pods = unfinished_pods(self._apis[name], _WATCHED_IN_PODS, ignore)
-            self.pod_watches[name] = watch = Watch(pods, on_change(name), may_lag=True, owner=name)
+            self.pod_watches[name] = watch = Watch(
+                pods, on_change(name), may_lag=True, owner=name, shares_threads=True
+            )
             watch.start()
 
     def close(self) -> None:
