@@ -43,5 +43,7 @@ def earliest_twin(record: Record, waiting: Iterable[Record]) -> Record | None:
 
 
 def _wish(record: Record) -> tuple[object, ...]:
+    """Its templates are left out, since their labels have its name."""
     turn, binding = record.turn, record.sized
-    return turn.rank, turn.queue, binding.replicas, binding.demand, binding.placement
+    size = binding.demand and binding.demand.resources
+    return turn.rank, turn.queue, binding.replicas, size, binding.placement

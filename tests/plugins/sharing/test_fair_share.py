@@ -67,17 +67,17 @@ def test_namespaces_of_one_tenant_share_its_share():
 NOMINAL = tenants(a={"nominal": {GPU: 4}}, b={"nominal": {GPU: 8}})
 
 
-def test_a_later_job_of_the_same_kind_does_not_take_borrowed_room_back_first():
+def test_a_later_workload_of_the_same_size_does_not_take_borrowed_room_back_first():
     jobs = [
         *(job(name, 4, namespace="b") for name in ("own", "own-too")),
-        job("first", 4, namespace="a", at=10),
+        service("first", 1, 4, namespace="a", at=10),
         job("brief", 0, namespace="b", at=12, runs=7),  # so that `first` was tried a moment ago
         job("borrowed", 2, namespace="b", at=20),
-        job("second", 4, namespace="a", at=21),
+        service("second", 1, 4, namespace="a", at=21),
     ]
     config = configuration(NOMINAL | {"Preemption": {"minRunSeconds": 0}})
     options = {"config": config, "enable": "*,FairShare,Preemption", "until": 600}
-    runs = by_name(simulate(jobs, members={"a": gpu_nodes(10)}, **options))
+    runs = by_name(simulate(POLICIES, jobs, members={"a": gpu_nodes(10)}, **options))
     assert (runs["first"].started, runs["second"].started) == (21, None)
 
 
