@@ -4,7 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from karmada_sched import FieldNeeds
@@ -80,6 +80,7 @@ def state(feed):
     st.sampled_from(NEEDS),
     st.sampled_from(["list", "watch"]),
 )
+@example([[("spec.nodeName", "")]], NEEDS[2], "list")
 def test_outlines_change_no_pod(edits, needs, how):
     resizing = [("status.containerStatuses", VARIATIONS["status.containerStatuses"][0])]
     pods = [edited(each) for each in ([], resizing, *edits, *([*resizing, *e] for e in edits))]
