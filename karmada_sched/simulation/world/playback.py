@@ -257,7 +257,7 @@ class Playback(SimulatedDriver):
             self.listener.settled()
             in_vain = 0 if self.agenda or self.last_change == self.now else in_vain + 1
             patience = _CALLS_IN_VAIN + _CALLS_IN_VAIN_FOR_EACH_BINDING * len(self.bindings)
-            next_event = min(self.agenda.next_due, until)
+            next_event = min(self.agenda.next_due, self._under_way.next_due, until)
             step_at = idle_time.next_step(self.next_due, next_event, self.last_change)
             due = min(self.agenda.next_due, step_at)
             is_far_off = not self.agenda and due > self.last_change + _A_YEAR
