@@ -6,7 +6,7 @@ from karmada_sched.doctor.findings import Finding, Mend, State
 from karmada_sched.doctor.mends import Kubectl
 from karmada_sched.kube import resources
 from karmada_sched.kube.api import Api, ApiError
-from karmada_sched.kube.discovery import find_resource
+from karmada_sched.kube.discovery import Discovery
 from karmada_sched.kube.resources import Resource, group_path
 from karmada_sched.model.fields import Fields
 
@@ -45,7 +45,7 @@ def check_crds(api: Api, kubectl: Kubectl) -> Iterator[Finding]:
 def _judge(api: Api, resource: Resource) -> tuple[State, str]:
     version, (required, optional) = resource.api_version, _FIELDS[resource]
     try:
-        found = find_resource(api, *resource.group_kind, version)
+        found = Discovery(api).find(*resource.group_kind, version)
     except ApiError as error:
         is_absent = error.is_not_found or error.is_server_error
         return State.FAULT if is_absent else State.UNKNOWN, f"{version}: {error}"

@@ -18,7 +18,7 @@ from karmada_sched.formats.skimming import Skimmer, skimming_type
 from karmada_sched.formats.stream import Item
 from karmada_sched.kube.api import Api, ApiError, unreadable
 from karmada_sched.kube.arrivals import Lull
-from karmada_sched.kube.discovery import find_resource
+from karmada_sched.kube.discovery import Discovery
 from karmada_sched.kube.limiter import Limiter
 from karmada_sched.kube.outlining import PodOutliner
 from karmada_sched.kube.resources import Resource
@@ -58,6 +58,7 @@ class Collection:
     A resource without a plural is looked up when it is first listed.
 
     :param shape_paths: What makes pods alike. With them, pods come as `OutlinedPod`.
+    :param discovery: One that it shares with other collections.
     :param warn: Is told of each object that is passed over.
     """
 
@@ -71,9 +72,10 @@ class Collection:
         field_selector: str = "",
         label_selector: str = "",
         shape_paths: Iterable[str] = (),
+        discovery: Discovery | None = None,
         warn: Warn = _log.warning,
     ) -> None:
-        self.resource = resource
+        self.resource, self._discovery = resource, discovery or Discovery(api)
         self._api, self._namespace = api, namespace
         selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._query = {name: value for name, value in selectors.items() if value}
@@ -86,7 +88,7 @@ class Collection:
     @property
     def _path(self) -> str:
         if not (wanted := self.resource).plural:
-            self.resource = find_resource(self._api, *wanted.group_kind, wanted.api_version)
+            self.resource = self._discovery.find(*wanted.group_kind, wanted.api_version)
         return self.resource.path(self._namespace)
 
     def __iter__(self) -> Iterator[Manifest]:

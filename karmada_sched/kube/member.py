@@ -9,7 +9,7 @@ from functools import partial
 from karmada_sched.errors import ConfigError
 from karmada_sched.kube import resources
 from karmada_sched.kube.api import Api, ApiError
-from karmada_sched.kube.discovery import find_resource
+from karmada_sched.kube.discovery import Discovery
 from karmada_sched.kube.listing import Collection
 from karmada_sched.kube.resources import Resource
 from karmada_sched.kube.watch import Watch, Watches
@@ -85,7 +85,7 @@ def check_stuck_kinds(api: Api, kinds: Iterable[Kind]) -> None:
     """Stop start-up for a kind that the member does not have."""
     for kind in kinds:
         try:
-            find_resource(api, *kind)
+            Discovery(api).find(*kind)
         except ApiError as error:
             if not error.is_not_found:
                 raise
@@ -97,7 +97,7 @@ def _collections(
 ) -> Iterator[tuple[Kind, Collection]]:
     """The nodes come first."""
     known = {resource.group_kind: resource for resource in _BUILT_IN}
-    declared = feed.table.objects.kinds
+    declared, discovery = feed.table.objects.kinds, Discovery(api)
     for kind, paths in feed.paths.items():
         if kind[0].endswith(_GROUPS_OF_FILES):
             continue
@@ -110,6 +110,12 @@ def _collections(
             selector = f"metadata.name={declared[kind].name}"
         shape = pod_shape if kind == POD else ()
         objects = Collection(
-            api, resource, paths, field_selector=selector, shape_paths=shape, warn=warn
+            api,
+            resource,
+            paths,
+            field_selector=selector,
+            shape_paths=shape,
+            discovery=discovery,
+            warn=warn,
         )
         yield kind, objects

@@ -23,6 +23,7 @@ from karmada_sched.errors import KarmadaSchedError, describe
 from karmada_sched.kube.api import ApiError
 from karmada_sched.kube.arrivals import Lull
 from karmada_sched.kube.event_loop import Sleeper, event_loop
+from karmada_sched.kube.gathering import Gathering
 from karmada_sched.kube.listing import Change, Collection, GarbledWatchError, WatchEndedError
 from karmada_sched.kube.workers import Workers
 from karmada_sched.model.binding import qualified
@@ -32,8 +33,8 @@ from karmada_sched.model.outlined_pod import OutlinedPod
 _log = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_IF_UNAVAILABLE = 0.1, 3.0, 15.0
 _GONE, _VERSION_TOO_NEW = 410, 504
-_SECONDS_TO_GATHER, _MOST_GATHERED = 0.25, 64
 _SECONDS_TO_LINGER = 1.0
+_GATHERING = Gathering()
 
 OnChange = Callable[[str, Manifest | None], object]
 """Takes ``namespace/name``, and the object or, once it is deleted, ``None``."""
@@ -57,7 +58,7 @@ class Watch:
     :param owner: Whose collection it is, for the log.
     :param behind: Another watch of the same server. While that fails, this one does not try.
     :param shares_threads: Take turns with all other such watches, as a fleet's thousands must.
-    :param gathers: Report changes up to a quarter of a second late. Together they cost far less.
+    :param gathers: While such watches are busy, report changes a little late. See `Gathering`.
     :param held_keys: Gives the keys that `on_change` holds, which then need not be kept twice.
     """
 
@@ -221,10 +222,10 @@ class Watch:
             while not self._is_stopped and (lull := await self._readers.run(read)):
                 self._wake_those_held_up()
                 count, self._changes_read, now = self._changes_read, 0, time.monotonic()
-                if not (self._gathers and count):
+                if self._gathers and (pause := _GATHERING.pause_after(count, last_read, now)):
+                    await self._sleeper.sleep(pause)
+                else:
                     await self._sleeper.sleep(lull.deadline - now, or_readable=lull.socket)
-                if self._gathers and not self._is_stopped:
-                    await self._sleeper.sleep(_time_to_gather(count, now - last_read))
                 last_read = now
         self._wake_those_held_up()
 
@@ -263,12 +264,6 @@ class Watch:
 def _shared_workers(_loop: asyncio.AbstractEventLoop) -> list[Workers]:
     """Two sets, so that no change waits for a long list."""
     return [Workers("list-members"), Workers("watch-members")]
-
-
-def _time_to_gather(changes: int, in_seconds: float) -> float:
-    """Until the moment at which all watches read, unless too much would pile up by then."""
-    until_all_read = -time.monotonic() % _SECONDS_TO_GATHER
-    return min(until_all_read, in_seconds * _MOST_GATHERED / changes) if changes else until_all_read
 
 
 class Watches:

@@ -33,7 +33,7 @@ class ControlPlaneFinder:
     def _ask(self, *, is_needed: bool) -> bool:
         from karmada_sched.kube import resources
         from karmada_sched.kube.api import Api, ApiError
-        from karmada_sched.kube.discovery import has_group
+        from karmada_sched.kube.discovery import Discovery
         from karmada_sched.kube.kubeconfig import Access, current_context
 
         current = current_context(self._kubeconfig)
@@ -41,7 +41,7 @@ class ControlPlaneFinder:
             return False
         api = Api(Access(self._kubeconfig)).using(timeout=_SECONDS_TO_ANSWER)
         try:
-            self._is_karmada = has_group(api, resources.CLUSTERS.group_kind[0])
+            self._is_karmada = Discovery(api).has_group(resources.CLUSTERS.group_kind[0])
         except ApiError as error:
             problem = f"{self._kubeconfig}: cannot tell whether {current} is Karmada: {error}"
             if is_needed:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -47,7 +48,7 @@ from karmada_sched.model.fields import Manifest
 
 _log = logging.getLogger(__name__)
 _LONGEST_WAIT = 0.2
-_SECONDS_BETWEEN_LOOKS = 1.0
+_SHORTEST_PAUSE_IN_LOOKS, _LONGEST_PAUSE_IN_LOOKS, _PAIRS_A_SECOND = 0.02, 1.0, 2000
 _MOST_READS_AT_ONCE = 64
 _PAUSE_AFTER_A_BUG = 0.01
 
@@ -73,7 +74,7 @@ class LiveDriver:
         self._setups: SetupFollower | None = None
         self._gains: dict[str, int] = {}
         self._seeing_new_pods: set[str] = set()
-        self._next_look, self._hints = 0.0, GateHints()
+        self._last_look, self._hints = 0.0, GateHints()
         # The engine compares times with bindings' timestamps, but they must not jump.
         self._epoch = time.time() - time.monotonic()
 
@@ -139,7 +140,8 @@ class LiveDriver:
                 if self._status:
                     self._status.stepped(self._engine, effects, self._now(), writers)
                 with self._forecasting(next_due):
-                    self._read_mailbox(min(max(next_due - self._now(), 0), _LONGEST_WAIT))
+                    patience = min(next_due, self._next_look) - self._now()
+                    self._read_mailbox(min(max(patience, 0), _LONGEST_WAIT))
 
     def _forecasting(self, next_due: float) -> contextlib.AbstractContextManager[None]:
         """Forecasts get only the time in which the engine has nothing to do."""
@@ -147,12 +149,19 @@ class LiveDriver:
             return self._forecaster.while_idle(self._engine, self._now())
         return contextlib.nullcontext()
 
+    @property
+    def _next_look(self) -> float:
+        """Soon while a few wait for room. A look may cost an estimate for each on each member."""
+        pairs = self._engine.scheduling.queue.waiting_count * len(self._directory.members)
+        pause = max(pairs / _PAIRS_A_SECOND, _SHORTEST_PAUSE_IN_LOOKS) if pairs else math.inf
+        return self._last_look + min(pause, _LONGEST_PAUSE_IN_LOOKS)
+
     def _look_at_members(self, now: float) -> None:
         """Pods come and go far too often for each change to be an event."""
         self._directory.refresh()
         if now < self._next_look:
             return
-        self._next_look, before = now + _SECONDS_BETWEEN_LOOKS, self._gains
+        self._last_look, before = now, self._gains
         members = self._directory.members.items()
         self._gains = {name: each.gains for name, each in members}
         if gained := [

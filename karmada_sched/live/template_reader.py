@@ -14,7 +14,7 @@ from karmada_sched.engine.state.templates import may_have_pods
 from karmada_sched.errors import describe
 from karmada_sched.formats.pruning import why_pruned
 from karmada_sched.kube.api import Api, ApiError
-from karmada_sched.kube.discovery import find_resource
+from karmada_sched.kube.discovery import Discovery
 from karmada_sched.kube.kubeconfig import Access
 from karmada_sched.kube.resources import Resource
 from karmada_sched.manifests.reader import Progress
@@ -62,8 +62,8 @@ class TemplateReader:
             raise ApiError(str(refusal), refusal.code)
         try:
             if kind not in self._resources:
-                self._resources[kind] = find_resource(
-                    self._api, named.group, named.kind, named.api_version
+                self._resources[kind] = Discovery(self._api).find(
+                    named.group, named.kind, named.api_version
                 )
             return self._api.get(self._resources[kind].path(named.namespace, named.name))
         except ApiError as error:

@@ -107,7 +107,8 @@ class _Size(NamedTuple):
 
 
 _Value = TypeVar("_Value")
-_MOST_REMEMBERED = 4096
+_MOST_REMEMBERED = 512
+"""Like pods come together: a list is sorted by name, and a workload rolls out at one time."""
 
 
 class PodReader:

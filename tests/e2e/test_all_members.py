@@ -153,7 +153,6 @@ def test_a_running_job_blocks_nothing_and_freed_room_wakes_what_waits(plane, pro
     own = {"namespace": plane.namespace, "labels": {"job-name": "app"}}
     members["wide"].create_all(pod(f"n{n}", cpu=4, **own) for n in range(3))
     other = members["wide"].create(pod("n0", cpu=4, namespace=plane.namespace))
-    time.sleep(1)  # a member's pod changes are gathered for a quarter of a second
     plane.expect(plane.submit("web", on_wide, replicas=2, cpu=4), {"wide": 2})
     waiting = plane.submit("more", on_wide, cpu=4)
     plane.expect(waiting, "Unschedulable")

@@ -221,6 +221,11 @@ class Queue:
         return chosen
 
     @property
+    def waiting_count(self) -> int:
+        """How many have failed, and are still to be placed."""
+        return len(self.cohorts.of)
+
+    @property
     def has_head(self) -> bool:
         """Whether anybody is in line, or a relay may be about to wake somebody."""
         return self._in_line > 0 or bool(self.relays_due)

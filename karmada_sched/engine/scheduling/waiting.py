@@ -20,7 +20,7 @@ from karmada_sched.pipeline.bindings import peer_groups
 from karmada_sched.pipeline.obstacle import Obstacle
 
 _SHORTEST_WAIT = 1.0
-_SECONDS_BEFORE_PREEMPTION_IS_RETRIED, _SECONDS_BETWEEN_SUCH_RETRIES = 1.0, 20.0
+_LONGEST_FIRST_PAUSE, _LONGEST_PAUSE, _PAIRS_A_SECOND = 1, 20, 2000
 
 
 class Waiting:
@@ -53,7 +53,7 @@ class Waiting:
             wait.until, wait.behind_claims = min(until, made.ask_at), made.behind_claims
             wait.no_claim = made.no_claim
             if made.may_improve:
-                wait.retry_preemption_from = now + _SECONDS_BEFORE_PREEMPTION_IS_RETRIED
+                wait.retry_preemption_from = now + min(self._preemption_pause, _LONGEST_FIRST_PAUSE)
         self._queue.park(record, wait)
 
     def shorten(self, record: Record, now: float) -> None:
@@ -115,8 +115,17 @@ class Waiting:
         wait.until, wait.behind_claims = min(wait.until, made.ask_at), made.behind_claims
         wait.no_claim = {**wait.no_claim, **made.no_claim}
         if asks_all:
-            wait.retry_preemption_from = now + _SECONDS_BETWEEN_SUCH_RETRIES
+            wait.retry_preemption_from = now + self._preemption_pause
         return made.claim != record.claim
+
+    @property
+    def _preemption_pause(self) -> float:
+        """Seconds before the plugins that make room are asked about the same binding again.
+
+        Asking about all that wait costs a look at each pair of one of them and a possible victim.
+        """
+        queue = self._queue
+        return min(queue.waiting_count * len(queue.records) // _PAIRS_A_SECOND, _LONGEST_PAUSE)
 
     def _sweep(self, now: float) -> None:
         parked = sum(n for (stage, _), n in self._queue.sizes.items() if stage is Stage.WAITING)
