@@ -84,6 +84,12 @@ class Avoidance:
         }
         return attrs.evolve(world, closed=closed, avoided=avoided)
 
+    def avoided_for_like_pods(self, record: Record) -> list[str]:
+        """The clusters that a binding uses only if it has no other."""
+        lessons = self._by_namespace.get(record.binding.resource.namespace, {})
+        shape = shape_of(record.sized) if lessons else None
+        return sorted(each.cluster for each in lessons if each.shape == shape)
+
     def _end(self, lesson: _Lesson, now: float) -> None:
         self._alarms.cancel(lesson, self._end)
         del self._by_namespace[lesson.namespace][lesson]

@@ -82,7 +82,7 @@ def build_report(
             "namespaces": len(namespaces),
         },
         causes={_name_of(cause): count for cause, count in causes.most_common()},
-        waiting=[_waiter(record, position) for position, record in _worth_listing(waiting)],
+        waiting=[_waiter(state, record, position) for position, record in _worth_listing(waiting)],
         stranded=[
             Stranding(record.key, cluster, mark.since, _clipped(mark.reason))
             for record, cluster, mark in heapq.nsmallest(
@@ -123,7 +123,7 @@ def _worth_listing(waiting: Sequence[Record]) -> Iterator[tuple[int, Record]]:
             yield position, record
 
 
-def _waiter(record: Record, position: int) -> Waiter:
+def _waiter(state: State, record: Record, position: int) -> Waiter:
     wait, forecast = record.turn.wait, record.forecast
     start = forecast.start if forecast else None
     return Waiter(
@@ -137,6 +137,7 @@ def _waiter(record: Record, position: int) -> Waiter:
         record.binding.priority,
         size_of(record.sized),
         {plugin: _clipped(why) for plugin, why in wait.no_claim.items()} if wait else {},
+        state.avoidance.avoided_for_like_pods(record),
     )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from karmada_sched.engine.annotations import from_stored
 from karmada_sched.engine.scheduling.explanation import split_explanation
+from karmada_sched.engine.state.avoidance import FIRST_SECONDS_AVOIDED
 from karmada_sched.engine.status.build import QUEUED
 from karmada_sched.engine.status.report import Amounts, MemberRoom, StatusReport
 from karmada_sched.engine.status.sizes import size_of
@@ -59,7 +60,14 @@ class WaitingStory:
         self._findings = dict(line.partition(": ")[::2] for line in lines)
         """By cluster, as its last failure was stored."""
         self._eligible = [name for name, text in self._findings.items() if text.startswith("room")]
-        self._members = {m.cluster: m for m in report.members if m.cluster in self._eligible}
+        marks = stored.stranded.items()
+        self._closed = [n for n, mark in marks if n in self._eligible and mark.until > self._now]
+        """Where its own pods have not started. No room helps there, nor on those `_avoided`."""
+        like_pods = set(waiter.avoids if waiter else ())
+        has_others = not like_pods.issuperset(self._eligible)
+        self._avoided = sorted(like_pods.intersection(self._eligible)) if has_others else []
+        self._open = set(self._eligible).difference(self._closed, self._avoided)
+        self._members = {m.cluster: m for m in report.members if m.cluster in self._open}
         self._cause = _CAUSES_BY_REASON.get(stored.reason, "")
         if waiter and waiter.cause != QUEUED:
             self._cause = waiter.cause
@@ -117,10 +125,26 @@ class WaitingStory:
         elif self._stored.claim:
             yield "It starts by itself once the room that is held for it has come free."
         elif self._cause == "room":
-            if self._nearest:
-                yield from self._lack_on(self._nearest[0])
-            yield "Fewer or smaller pods would help, or a policy that allows more clusters."
-            yield "`karmada-sched plan --kubeconfig FILE --all-members` says which nodes to add."
+            yield from self._help_with_room()
+
+    def _help_with_room(self) -> Iterator[str]:
+        if self._closed:
+            yield (
+                f"Mend what kept its pods from starting on {_some(self._closed)}. More room there "
+                "would not help while it is avoided."
+            )
+        if avoided := [name for name in self._avoided if name not in self._closed]:
+            yield (
+                f"It avoids {_some(avoided)} for up to {FIRST_SECONDS_AVOIDED // 60} minutes, "
+                "since pods like its own did not start there."
+            )
+        if self._eligible and not self._open:
+            yield "A policy that allows more clusters would help."
+            return
+        if self._nearest:
+            yield from self._lack_on(self._nearest[0])
+        yield "Fewer or smaller pods would help, or a policy that allows more clusters."
+        yield "`karmada-sched plan --kubeconfig FILE --all-members` says which nodes to add."
 
     def _needs_one_cluster(self) -> bool:
         spread = self._stored.binding.placement.spread_by("cluster")
@@ -184,7 +208,7 @@ class WaitingStory:
         report, own, wanted = self._report, self._stored.key, self._size.in_all
         scarce = next(iter(by_importance(wanted)), "pods")
         for verb, rooms in (("claims", report.claims), ("has reserved", report.reserved)):
-            others = [r for r in rooms if r.binding != own and r.cluster in self._eligible]
+            others = [r for r in rooms if r.binding != own and r.cluster in self._open]
             others.sort(key=lambda each: -each.amounts.get(scarce, 0))
             for room in others[:_MOST_NAMED]:
                 yield (
@@ -257,7 +281,7 @@ def _shortfall(needed: Mapping[str, float], there: Amounts) -> Amounts:
 
 def _why_no_claim(answers: dict[str, str], priority: int) -> Iterator[str]:
     if "Preemption" not in answers:
-        yield ("The plugin Preemption is off, so it evicts nobody for it.")
+        yield "The plugin Preemption is off, so nobody is evicted for it."
     for plugin, why in answers.items():
         if not why and plugin == "Preemption":
             why = f"no work of a priority below {priority} runs where it could go"

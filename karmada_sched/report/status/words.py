@@ -58,7 +58,7 @@ def describe_size(size: Size) -> str:
 
 
 def describe_wait(waiter: Waiter) -> str:
-    """For a lack of room, its size says more than the message, which is in Karmada's words."""
+    """For a lack of room, its size says more than its message."""
     if waiter.cause == "room" and waiter.size.pods:
         return f"no room for {describe_size(waiter.size)}"
     return waiter.message

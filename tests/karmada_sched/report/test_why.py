@@ -10,7 +10,7 @@ from tests.helpers import GPU
 from tests.karmada_sched.engine.objects import ONE, gpu_cluster, gpu_job, report, resized
 from tests.karmada_sched.engine.rig import Rig
 from tests.karmada_sched.engine.test_status_report import crowded
-from tests.karmada_sched.engine.test_stranded import picky
+from tests.karmada_sched.engine.test_stranded import ONLY_A, picky
 from tests.karmada_sched.member.followed import Followed
 from tests.support.plane import federated_quota
 from tests.support.status import story
@@ -168,6 +168,31 @@ def test_stranded_and_rescued_jobs(with_report):
         fleet.live(200)
         state, text = story(fleet, app.binding, with_report=with_report)
         assert (state, words in text, "policy picky" in text) == (expected, True, True)
+
+
+@either_way
+def test_room_is_not_advised_on_the_only_member_that_it_may_use_while_it_avoids_that(with_report):
+    fleet = picky()
+    app = fleet.job()
+    fleet.live(200)
+    fleet.patch(app.binding, spec={"placement": {"clusterAffinity": ONLY_A["clusterAffinity"]}})
+    fleet.job("filler", pods=4, cpu=2, rules=ONLY_A)
+    fleet.live(10)
+    text = story(fleet, app.binding, with_report=with_report)[1]
+    assert "Mend what kept its pods from starting on a" in text
+    for advice in ("a needs", "Fewer or smaller pods", "which nodes to add", "has reserved"):
+        assert advice not in text
+
+
+def test_room_is_advised_where_it_may_go_while_it_avoids_a_member_for_like_pods():
+    fleet = picky()
+    fleet.job()
+    fleet.live(140)
+    many = fleet.job("many", pods=4)
+    fleet.live()
+    text = story(fleet, many.binding)[1]
+    assert "b needs another 1 cpu to come free." in text
+    assert "It avoids a for up to 10 minutes" in text
 
 
 def test_placed_running_and_growing():
