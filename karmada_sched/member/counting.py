@@ -17,6 +17,7 @@ from karmada_sched.member.holds.placing import Placed
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.member.table.table import MemberSnapshot
 from karmada_sched.model.answers import Estimate, MemberCap
+from karmada_sched.model.gist import join_reasons, with_gist
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.reservation import Reservation
 from karmada_sched.model.workload import Demand
@@ -87,7 +88,7 @@ def capped(
     if not answers:
         return on_nodes
     cap = min((cap for _, cap in answers), key=lambda each: each.count)
-    allows = f"{cap.source} allows {cap.count}"
+    allows = with_gist(f"{cap.source} allows {cap.count}", f"{cap.source} allows no more")
     totals = (on_nodes.total if on_nodes else None, *(each.total for _, each in answers))
     total = min((each for each in totals if each is not None), default=None)
     if on_nodes is None:
@@ -100,7 +101,7 @@ def capped(
     return attrs.evolve(
         on_nodes,
         count=cap.count,
-        why=lambda: f"{on_nodes.limited_by}; {allows}",
+        why=lambda: join_reasons([on_nodes.limited_by, allows]),
         upper_bound=None if bound is None else cap.count,
     )
 

@@ -20,6 +20,7 @@ from karmada_sched.framework.checks import check_count, check_type, unexpected
 from karmada_sched.framework.profile import Link, Run
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.cluster_columns import ClusterColumns
+from karmada_sched.model.gist import with_gist
 from karmada_sched.model.quantity import INT64_MAX, Quantity
 from karmada_sched.model.resources import amount, of_amounts
 from karmada_sched.model.workload import Demand
@@ -117,7 +118,9 @@ def _tightest(world: World, demand: Demand, limit: Limit) -> tuple[int, str] | N
     left = {name: max(limit.free[name] - taken[name], 0) for name in needs}
     scarcest = min(needs, key=lambda name: left[name] // needs[name])
     why = f"the limit leaves {of_amounts(left)[scarcest]} {scarcest}"
-    return left[scarcest] // needs[scarcest], why
+    return left[scarcest] // needs[scarcest], with_gist(
+        why, f"the limit leaves too little {scarcest}"
+    )
 
 
 def _check(link: Link, clusters: ClusterColumns, answer: object) -> list[Limit]:

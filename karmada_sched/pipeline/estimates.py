@@ -15,6 +15,7 @@ from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import Binding, ObjectReference
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.columns import BoolArray, IntArray
+from karmada_sched.model.gist import gist_of, join_reasons, with_gist
 from karmada_sched.model.workload import Unit
 
 NO_ANSWER = "no estimator has an answer"
@@ -43,6 +44,8 @@ class ClusterEstimate:
     """Each call of a plugin for this workload, on all the clusters together."""
     wanted: int = attrs.field(default=1, kw_only=True)
     """How many the workload asks for in all: its replicas, or one set."""
+    gist: str = attrs.field(default="", kw_only=True, eq=False, repr=False)
+    """`limited_by` without its figures."""
 
     def to_json(self) -> dict[str, object]:
         """An entry of ``karmada-sched estimate -o json``."""
@@ -161,19 +164,21 @@ class Estimates:
     def report(self, row: int, binding: Binding) -> ClusterEstimate:
         """One cluster's answer, for users."""
         name, estimate = self.clusters.names[row], self.at(row)
+        limited_by = estimate.limited_by
         return ClusterEstimate(
             binding.resource,
             name,
             "sets" if binding.workload.components else "replicas",
             estimate.count,
             self.origins[row].plugin if self.answered[row] else "",
-            estimate.limited_by,
+            str(limited_by),
             estimate.growth,
             estimate.upper_bound,
             tuple(self.failures.get(name, ())),
             self.unmodelled(row),
             self.timings,
             wanted=1 if binding.workload.components else binding.workload.on(name).replicas,
+            gist=gist_of(limited_by),
         )
 
     def _details(self, row: int) -> Estimate:
@@ -184,8 +189,13 @@ class Estimates:
         plugin = self.origins[row].plugin
         details = self._details(row)
         try:
-            text = call_plugin(plugin, "why", lambda: str(details.limited_by), details.why)
+            text = call_plugin(plugin, "why", lambda: _as_text(details.limited_by), details.why)
         except PluginError as error:  # the decision stands, whatever becomes of its explanation
             text = f"{plugin} could not say: {error.problem}"
         reserved = f"{self.reserved[row]} reserved" if self.reserved[row] else ""
-        return "; ".join(part for part in (text, reserved) if part)
+        return join_reasons([text, with_gist(reserved, "room is reserved")])
+
+
+def _as_text(reason: object) -> str:
+    """A plugin may give anything. `str` would drop a gist."""
+    return reason if isinstance(reason, str) else str(reason)

@@ -3,16 +3,16 @@
 Each line keeps its name, size, result, reason and findings. The first lines have the findings in
 words, with each cluster's figures; the others have `strips`. Remarks are given while there is room,
 and after that a line refers to a shared list for what would help.
-If even so there is too little, the last lines refer to a list of like reasons for their own.
+If even so there is too little, the last lines refer to a shared list for their reasons too.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import attrs
 
-from karmada_sched.report.gists import gist_of
 from karmada_sched.report.lines import Line, Result
 from karmada_sched.report.reasons import Group
 from karmada_sched.report.strips import Key
@@ -23,6 +23,7 @@ _MOST_ROOM_FOR_REMEDIES = 600_000
 # About what lines.html puts around each.
 _MARKUP_OF_LINE, _MARKUP_OF_RESULT, _MARKUP_OF_PART, _MARKUP_OF_GROUP = 24, 24, 16, 180
 _MARKUP_OF_REMEDY = 52
+_LEFT_OUT = "Its reason is left out, to keep the page small. -o json has it."
 
 
 @attrs.define
@@ -132,12 +133,13 @@ def _add_remarks(line: ShownLine) -> int:
 def _share_reasons(lines: Sequence[ShownLine], excess: int) -> list[str]:
     """Number the reasons why the last lines wait, until that has saved `excess`."""
     numbers: dict[str, int] = {}
+    repeats = Counter(each.reason for line in lines for each in line.line.results)
     for shown in (shown for line in reversed(lines) for shown in line.results):
         saved = len(shown.result.reason) - 2 * _MARKUP_OF_PART
         if excess > 0 and saved > 0 and shown.result.mark.tone == "bad":
-            gist = gist_of(shown.result.reason)
-            excess -= saved if gist in numbers else 0
-            shown.reason_number = numbers.setdefault(gist, len(numbers) + 1)
+            reason = shown.result.reason if repeats[shown.result.reason] > 2 else _LEFT_OUT
+            excess -= saved if reason in numbers else 0
+            shown.reason_number = numbers.setdefault(reason, len(numbers) + 1)
     return list(numbers)
 
 

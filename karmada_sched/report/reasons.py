@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -11,11 +10,11 @@ from typing import NamedTuple
 import attrs
 
 from karmada_sched.model.binding import Binding, Target
+from karmada_sched.model.gist import gist_of
 from karmada_sched.model.sized import as_sized
 from karmada_sched.pipeline import wording
 from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.estimates import ClusterEstimate
-from karmada_sched.report.gists import gist_of
 from karmada_sched.report.nearness import Needs, Supply
 from karmada_sched.report.tables import Mark
 from karmada_sched.simulation.world.capacity import ClusterCapacity
@@ -109,7 +108,6 @@ class Explainer:
     def __init__(self, capacity: Sequence[ClusterCapacity]) -> None:
         self._supplies = {each.name: Supply(each) for each in capacity if each.allocatable}
         self._listed = {name for each in capacity for name in each.allocatable}
-        self._gist_of = functools.lru_cache(maxsize=1 << 16)(gist_of)
 
     def of_decision(self, decision: Decision) -> ByCluster:
         """For each cluster that it has looked at."""
@@ -135,8 +133,8 @@ class Explainer:
             elif counts[row] >= wanted:
                 finding = Finding(Standing.HAS_ROOM)
             else:
-                why = "; ".join([estimates.at(row).limited_by, *estimates.failures.get(name, ())])
-                finding, nearness = self._miss(name, counts[row], why, needs)
+                gists = [gist_of(estimates.at(row).limited_by), *estimates.failures.get(name, ())]
+                finding, nearness = self._miss(name, counts[row], gists, needs)
             ranked.append((name, finding, nearness))
 
         def describe(name: str) -> str:
@@ -155,14 +153,16 @@ class Explainer:
             finding = Finding(Standing.HAS_ROOM)
             nearness: _Nearness = (each.count,)
             if each.count < each.wanted:
-                why = wording.describe_limited_by(each)
-                finding, nearness = self._miss(each.cluster, each.count, why, needs)
+                gists = [each.gist, *each.failures]
+                finding, nearness = self._miss(each.cluster, each.count, gists, needs)
             ranked.append((each.cluster, finding, nearness))
         by_name = {each.cluster: each for each in estimates}
         return ByCluster(_nearest_first(ranked), lambda name: _describe_estimate(by_name[name]))
 
-    def _miss(self, name: str, count: int, why: str, needs: Needs) -> tuple[Finding, _Nearness]:
-        gist, supply = self._gist_of(why), self._supplies.get(name)
+    def _miss(
+        self, name: str, count: int, gists: Sequence[str], needs: Needs
+    ) -> tuple[Finding, _Nearness]:
+        gist, supply = "; ".join(filter(None, gists)), self._supplies.get(name)
         if count or not supply:
             return Finding(Standing.SOME_ROOM if count else Standing.NO_ROOM, gist), (count,)
         if supply.lacks_some_of(needs):

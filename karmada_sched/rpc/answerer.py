@@ -13,6 +13,7 @@ from karmada_sched.framework.profiles import Profiles
 from karmada_sched.member.holds.index import Reservations
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.fields import EMPTY
+from karmada_sched.model.gist import gist_of
 from karmada_sched.model.objects import Read
 from karmada_sched.model.projection import IDENTITY_PATHS
 from karmada_sched.model.reservation import Departure
@@ -103,7 +104,7 @@ class ExtensionService:
             name: Answer(
                 each.count,
                 each.growth,
-                each.limited_by,
+                str(each.limited_by),
                 each.upper_bound,
                 each.total,
                 frozenset(each.modelled),
@@ -111,6 +112,7 @@ class ExtensionService:
                 each.failures,
                 each.with_data,
                 each.nodes_within,
+                gist_of(each.limited_by),
             )
             for name, each in found.items()
         }

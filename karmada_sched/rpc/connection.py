@@ -19,6 +19,7 @@ from karmada_sched.member.interface import Answers, answer_or_failure
 from karmada_sched.model.answers import Estimate
 from karmada_sched.model.binding import ObjectReference
 from karmada_sched.model.deadline import Deadline
+from karmada_sched.model.gist import with_gist
 from karmada_sched.model.reservation import Departure, Reservation
 from karmada_sched.model.workload import Demand
 from karmada_sched.rpc import extension, protocol
@@ -219,9 +220,10 @@ class Connection:
         self._blind.update(reply.problems)
         for name, each in reply.answers.items():
             (self._blind.discard if each.sees_new_pods else self._blind.add)(name)
+            why = each.limited_by or source
             answers[name] = Estimate(
                 each.count,
-                each.limited_by or source,
+                with_gist(why, each.gist or why),
                 each.growth,
                 reply.honours_reservations,
                 each.upper_bound,

@@ -154,6 +154,8 @@ class Answer(_Struct, frozen=True):
     failures: tuple[str, ...] = ()
     with_data: _Count = 0
     nodes_within: float = 0
+    gist: str = ""
+    """Of `limited_by`. A server of 0.2.0 sends none."""
 
 
 class Reply(_Struct, frozen=True):

@@ -26,6 +26,7 @@ from karmada_sched.model.answers import Estimate
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.fields import EMPTY
+from karmada_sched.model.gist import gist_of, with_gist
 from karmada_sched.model.reservation import Departure
 from karmada_sched.model.workload import Demand
 from karmada_sched.pipeline.ceilings import Limit, apply_limits, ask_limits, failed_limits
@@ -113,7 +114,7 @@ class MemberAnswerer:
                     each = estimates.at(row)
                     why = each.limited_by if each.count < explain_below else ""
                     failures = tuple(estimates.failures.get(name, ()))
-                    why = why[:_LONGEST_EXPLANATION]
+                    why = with_gist(why[:_LONGEST_EXPLANATION], gist_of(why)[:_LONGEST_EXPLANATION])
                     found[name] = attrs.evolve(each, why=why, failures=failures)
             return found
 

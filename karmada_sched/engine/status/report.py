@@ -44,7 +44,7 @@ class Waiter(_Struct, frozen=True):
     no_claim: dict[str, str] = {}
     """Each plugin that was asked in vain to make room for it, and what it has answered."""
     avoids: list[str] = []
-    """The clusters where pods like its own have not started. It uses them only if it has no other."""
+    """Clusters where pods like its own have not started. It uses them only if it has no other."""
 
 
 class Stranding(_Struct, frozen=True):

@@ -15,6 +15,7 @@ from karmada_sched.member.estimate.bins import Bins
 from karmada_sched.member.estimate.packing import Packing
 from karmada_sched.member.estimate.survey import Survey
 from karmada_sched.model.columns import BoolArray, IntArray
+from karmada_sched.model.gist import gist_of, with_gist
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.resources import CPU, MEMORY
 
@@ -34,7 +35,8 @@ class _Fragments(NamedTuple):
         if not free:
             return f"have no {name} free"
         need, in_all = amount_in_words(name, self.need, exact=True), amount_in_words(name, free)
-        return f"have less than {need} {name} free ({in_all} free in all)"
+        words = f"have less than {need} {name} free ({in_all} free in all)"
+        return with_gist(words, f"have too little {name} free")
 
 
 class Causes:
@@ -60,12 +62,13 @@ class Causes:
         tally: Counter[str] = Counter()
         for cause, counts in self._counts:
             tally[cause if isinstance(cause, str) else cause.in_words(member)] += counts[member]
-        phrases: list[str] = []
-        for phrase, count in (+tally).most_common():
+        causes, phrases = +tally, list[str]()
+        for phrase, count in causes.most_common():
             verb, _, rest = phrase.partition(" ")
             noun = "" if phrases else " node" if count == 1 else " nodes"
             phrases.append(f"{count}{noun} {_SINGULAR[verb] if count == 1 else verb} {rest}")
-        return self._prefix + ", ".join(phrases)
+        gist = f"{self._prefix}nodes {', or '.join(sorted(map(gist_of, causes)))}"
+        return with_gist(self._prefix + ", ".join(phrases), gist)
 
 
 def _replay(survey: Survey, pods: IntArray) -> Bins:

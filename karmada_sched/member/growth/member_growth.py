@@ -19,6 +19,7 @@ from karmada_sched.member.holds.placing import Placed
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.member.table.table import MemberSnapshot, MemberTable
 from karmada_sched.model.answers import Estimate
+from karmada_sched.model.gist import join_reasons
 from karmada_sched.model.node_group import NodeGroup
 from karmada_sched.model.objects import MemberObjects
 from karmada_sched.model.pod import FoundPods, Pod
@@ -177,6 +178,4 @@ def _with_hindrances(
             run.warn(f"{member} might grow, but {notes[-1]}")
     if not notes:
         return estimate
-    return attrs.evolve(
-        estimate, why=lambda: "; ".join(filter(None, [estimate.limited_by, *notes]))
-    )
+    return attrs.evolve(estimate, why=lambda: join_reasons([estimate.limited_by, *notes]))

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from karmada_sched import counted
-from karmada_sched.report.gists import gist_of
 from karmada_sched.testing import Fleet, cluster, deployment, placement, policy, volcano_job
 
 ONE_CLUSTER = {"spreadConstraints": [{"spreadByField": "cluster", "minGroups": 1, "maxGroups": 1}]}
@@ -55,9 +54,3 @@ def test_a_set_that_fits_nowhere():
         "no enough resource when selecting 1 clusters: "
         "no eligible cluster has room for all its pods together"
     )
-
-
-def test_the_page_groups_one_with_many():
-    messages = [message(deployment(replicas=n, cpu=2), {}) for n in (1, 2, 1200)]
-    assert len(set(messages)) == 3
-    assert len(set(map(gist_of, messages))) == 1

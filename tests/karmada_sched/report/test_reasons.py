@@ -2,8 +2,8 @@
 
 import pytest
 
-from karmada_sched.report.gists import gist_of
-from karmada_sched.testing import binding, cluster, node, pod
+from karmada_sched import hookimpl, schedule, to_html
+from karmada_sched.testing import binding, cluster, node, pod, resource_quota
 from tests.helpers import GPU
 from tests.karmada_sched.report.pages import COMMANDS, Page, member
 from tests.karmada_sched.simulation.scenes import job
@@ -20,22 +20,26 @@ def test_the_nearest_misses_come_first_and_like_reasons_are_grouped(html, comman
     assert f"2 nodes have less than 8 {GPU} free (12 free in all)" in text
 
 
-@pytest.mark.parametrize(
-    ("reason", "gist"),
-    [
-        ("1 node has no x/y, 1,200 have been cordoned", "nodes have been cordoned, or have no x/y"),
-        ("3 nodes have been cordoned, 1 has no x/y", "nodes have been cordoned, or have no x/y"),
-        (
-            "w-1: 2 nodes have less than 1.5Gi memory free (2Gi free in all), 1 runs out of cpu",
-            "w-1: nodes have too little memory free, or run out of cpu",
-        ),
-        ("1 node runs out of cpu; quota a/2 allows 3", "nodes run out of cpu; quota a/2 allows N"),
-        ("room for 3; waited 2h3m10s", "room for N; waited N"),
-        ("no mig-1g.5gb in zone-1", "no mig-1g.5gb in zone-1"),
-    ],
-)
-def test_a_gist_has_no_figures_and_keeps_names(reason, gist):
-    assert gist_of(reason) == gist
+def test_reasons_are_alike_whatever_their_figures_and_the_order_of_their_tallies(html):
+    def mixed(plain, small, allowed):
+        nodes = [node(f"p{n}") for n in range(plain)]
+        nodes += [node(f"s{n}", resources={GPU: 2}) for n in range(small)]
+        return [*nodes, pod("p0"), resource_quota({"pods": allowed}, used={"pods": allowed})]
+
+    members = {"a": mixed(1, 3, 5), "b": mixed(4, 1, 7)}
+    text = Page(html("estimate", job("big", 8), members=members))["room"]
+    assert f"2 clusters: nodes have no {GPU}, or have too little {GPU} free; quota" in text
+
+
+def test_clusters_under_a_limit_are_alike_whatever_it_leaves():
+    class Limit:
+        @hookimpl
+        def limit_capacity(self):
+            return {"a": {"cpu": 1000}, "b": {"cpu": 2000}}
+
+    objects = [cluster("a"), cluster("b"), binding(cpu=4)]
+    page = Page(to_html(schedule(objects, plugins=[Limit])))
+    assert "2 clusters: the limit leaves too little cpu" in page["waiting"]
 
 
 def test_a_refused_cluster_says_by_what(html):

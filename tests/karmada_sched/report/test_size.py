@@ -15,6 +15,7 @@ from karmada_sched.testing import binding, cluster
 from tests.karmada_sched.report.pages import HUGE, WORKLOADS, Page, capacity, huge_page, key_of
 
 A, B = Finding(Standing.NO_ROOM, "a"), Finding(Standing.REFUSED, "b")
+COMMON = "none of the 100 eligible clusters has room" + ", alas" * 20
 
 
 @pytest.mark.parametrize("kind", HUGE)
@@ -31,14 +32,15 @@ def test_10_000_lines_that_all_differ_on_100_clusters_stay_under_5_mb():
     lines = []
     for number in range(10_000):
         findings = ByCluster(dict(zip(names, rng.choices(kinds, k=100), strict=True)))
-        reason = f"the 100 eligible clusters have room for 0 of {number} replicas" + ", alas" * 20
+        reason = f"{COMMON} for {number} replicas" if number % 2 else COMMON
         result = Result(Mark("No room", "bad"), reason, ["What would help: " * 20], [findings])
         lines.append(Line(key_of(number), "8 pods", "Requests: 1 cpu for each pod", [result]))
     shown = listing.listing_of({"waiting": lines, "moves": []})
     text = render_page("schedule", [Verdict("", False)], [capacity()], Background(), listing=shown)
     assert len(text) < 5_000_000
     assert len(re.findall("</b> <i>8 pods</i>", text)) == 10_000
-    assert '<li id="r1">the N eligible clusters have room for N of N replicas' in text
+    assert '<li id="r1">Its reason is left out' in text
+    assert f'<li id="r2">{COMMON}' in text
     assert "workloads have no remarks" in text
 
 

@@ -67,6 +67,13 @@ def three_members():
     }
 
 
+def test_a_reason_keeps_its_gist_on_the_wire():
+    with serving(three_members()) as address:
+        (found,) = karmada_sched.estimate(deployment(cpu=500), members={"a": f"grpc://{address}"})
+    assert "1 node has less than 500 cpu free" in found.limited_by
+    assert found.gist == "nodes have too little cpu free"
+
+
 def test_one_call_asks_about_all_members_with_the_template(sent):
     with serving(three_members()) as address:
         config = configuration() | {"estimators": [{"cluster": "*", "address": address}]}
@@ -211,7 +218,7 @@ def test_a_local_member_and_the_server_agree(suite):
 
     def counts(given, members):
         found = karmada_sched.estimate(given, members=members, on_warning=len, timeout=30)
-        return [(e.cluster, e.count, e.unmodelled, e.limited_by, e.failures) for e in found]
+        return [(e.cluster, e.count, e.unmodelled, e.limited_by, e.gist, e.failures) for e in found]
 
     with serving({name: dump for _, members in cases for name, dump in members.items()}) as address:
         for given, members in cases:
