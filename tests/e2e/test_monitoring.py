@@ -18,6 +18,7 @@ from tests.support.servers import http_get
 FOLDER = Path(__file__).parents[2] / "contrib/deploy/monitoring"
 ALERTS = FOLDER / "alerts.yaml"
 RULES = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
+ON_OUR_METRICS = [each for each in RULES if "kube_cronjob_" not in each["expr"]]
 DASHBOARD = json.loads((FOLDER / "dashboard.json").read_text())
 TARGETS = [target for panel in DASHBOARD["panels"] for target in panel["targets"]]
 ADDED_BY_PROMETHEUS = {"job", "instance"}
@@ -64,6 +65,10 @@ LOST = ours("lost_work_seconds_total", reason="preempted", resource="cpu")
 USAGE = ours("tenant_usage", tenant="t", resource="cpu")
 SYNCED = ours("member_state", cluster="east", state="synced")
 EVICTIONS, ELECTED = "karmada_sched_evictions_total", "leader_election_master_status"
+CREATED, RENEWED = (
+    f'kube_cronjob_{name}{{cronjob="karmada-sched-access",namespace="karmada-system"}}'
+    for name in ("created", "status_last_successful_time")
+)
 HEALTHY = {FAULTS: "0x60", USAGE: "10x60", SYNCED: "1x60", ours("config_up_to_date"): "1x60"}
 CASES = {
     "a full fleet": (
@@ -111,6 +116,11 @@ CASES = {
     "many are stranded": ({STARTED: "0+2x60", STRANDED: "0+1x60"}, "PodsStranded"),
     "some preemption": ({LOST: "0+60x60"}, None),
     "much lost work": ({LOST: "0+6000x60"}, "EvictionsWasteWork"),
+    # promtool's clock starts at 0, so a time below that is in the past.
+    "a chart that is new": ({CREATED: "0x60"}, None),
+    "tokens that are renewed": ({CREATED: "-900000x60", RENEWED: "-600+60x60"}, None),
+    "tokens that were renewed": ({CREATED: "-900000x60", RENEWED: "-86400x60"}, "TokensNotRenewed"),
+    "tokens that never were": ({CREATED: "-86400x60"}, "TokensNotRenewed"),
 }
 
 
@@ -178,7 +188,7 @@ def test_a_real_full_fleet_has_all_that_is_named_and_fires_nothing(
     promtool("check", "metrics", text=text)
     samples = [each for family in text_string_to_metric_families(text) for each in family.samples]
     queries = [
-        *((each["expr"], str(each["annotations"])) for each in RULES),
+        *((each["expr"], str(each["annotations"])) for each in ON_OUR_METRICS),
         *((each["expr"], each.get("legendFormat", "")) for each in TARGETS),
         *((each["query"], "") for each in DASHBOARD["templating"]["list"]),
     ]

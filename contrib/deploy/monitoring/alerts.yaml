@@ -67,3 +67,16 @@ groups:
         annotations:
           summary: Evictions have thrown away over a quarter of six hours' use of {{ $labels.resource }}.
           description: Look at the priorities, and at Preemption's minRunSeconds and afterSeconds.
+      - alert: KarmadaSchedTokensNotRenewed
+        # For the Helm chart, by kube-state-metrics in the host cluster. The second part is for a
+        # CronJob that has never succeeded.
+        expr: |
+          time() - (
+            max by (namespace) (kube_cronjob_status_last_successful_time{cronjob="karmada-sched-access"})
+            or max by (namespace) (kube_cronjob_created{cronjob="karmada-sched-access"})
+          ) > 6 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The CronJob karmada-sched-access in {{ $labels.namespace }} has not succeeded for {{ $value | humanizeDuration }}.
+          description: It renews the servers' tokens, which last a week. Look at its pods' log, and whether it is suspended.
