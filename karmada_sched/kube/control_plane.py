@@ -12,8 +12,8 @@ from karmada_sched.kube.api import Api, ApiError
 from karmada_sched.kube.kubeconfig import Access
 from karmada_sched.kube.listing import Collection
 from karmada_sched.kube.watch import Watch
+from karmada_sched.manifests.override_policy import Override
 from karmada_sched.manifests.policies import Policy
-from karmada_sched.manifests.unsized import Override
 from karmada_sched.model.binding import BINDING_KINDS, Binding
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.federated_quota import FederatedQuota

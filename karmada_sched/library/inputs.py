@@ -12,10 +12,11 @@ import attrs
 from karmada_sched.errors import InputError, PluginError
 from karmada_sched.library.members import KeptMembers, Sight
 from karmada_sched.library.sources import Source, flatten
-from karmada_sched.manifests.claims import PolicyChanges, unless_lazy, warn_of_unused
-from karmada_sched.manifests.detector import Detector, Subject, interpret
+from karmada_sched.manifests.detector import Detector, Subject
+from karmada_sched.manifests.interpreting import interpret
 from karmada_sched.manifests.inventory import Identity, Inventory, identity, is_binding
 from karmada_sched.manifests.policies import Policy
+from karmada_sched.manifests.policy_changes import PolicyChanges, unless_lazy, warn_of_unused
 from karmada_sched.manifests.reader import Reader
 from karmada_sched.manifests.recorded import Recorded
 from karmada_sched.manifests.versions import OverrideEdits, has_new_images, has_new_template
@@ -23,7 +24,8 @@ from karmada_sched.member.interface import Member
 from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.fields import Manifest, Warn, ignore
-from karmada_sched.model.objects import Objects, ObjectStore
+from karmada_sched.model.object_store import ObjectStore
+from karmada_sched.model.objects import Objects
 from karmada_sched.model.sized import with_resource
 from karmada_sched.model.workload import Workload
 from karmada_sched.pipeline.pipeline import Pipeline

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 import attrs
 
 from karmada_sched.errors import suggest
+from karmada_sched.manifests.override_policy import Override
 from karmada_sched.manifests.policies import Policy
 from karmada_sched.manifests.spelling import check_type_names
-from karmada_sched.manifests.unsized import Override
 from karmada_sched.model.binding import BINDING_KINDS, ObjectReference, qualified
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.federated_quota import FederatedQuota

@@ -121,7 +121,6 @@ def warn_of_unused(policies: Collection[Policy], bindings: Iterable[Binding]) ->
 def _is_meant_for(policy: Policy, manifest: Manifest, binding: Binding) -> bool:
     """A binding that was written by hand has rules of its own, unless a policy singles it out."""
     label = f"{policy.prefix}/permanent-id"
-    has_its_id = label in manifest.labels and manifest.labels[label] == policy.manifest.labels.get(
-        label
-    )
+    own_id = manifest.labels.get(label)
+    has_its_id = own_id is not None and own_id == policy.manifest.labels.get(label)
     return has_its_id or any(each.wanted.name == binding.resource.name for each in policy.selectors)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 
+from karmada_sched.manifests.override_policy import Override
 from karmada_sched.manifests.template_spelling import as_stored
-from karmada_sched.manifests.unsized import Override
 from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.fields import Fields

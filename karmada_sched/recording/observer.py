@@ -18,13 +18,13 @@ from karmada_sched.engine.state.state import State
 from karmada_sched.engine.state.templates import may_have_pods
 from karmada_sched.engine.stored import StoredBinding
 from karmada_sched.errors import InputError, PluginError
-from karmada_sched.manifests.detector import interpret
+from karmada_sched.manifests.interpreting import interpret
 from karmada_sched.manifests.unsized import asks_for_resources
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.fields import Fields, Manifest
-from karmada_sched.model.objects import ObjectStore
+from karmada_sched.model.object_store import ObjectStore
 from karmada_sched.model.sized import known_labels, with_resource
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.recording.gaps import Gaps

@@ -19,7 +19,8 @@ import attrs
 from karmada_sched.errors import InputError
 from karmada_sched.member.holds.index import ReservationIndex
 from karmada_sched.model.fields import EMPTY, Manifest
-from karmada_sched.model.objects import GroupKind, ObjectKind, Objects, ObjectStore
+from karmada_sched.model.object_store import ObjectStore
+from karmada_sched.model.objects import GroupKind, ObjectKind, Objects
 from karmada_sched.model.reservation import OwnPods, Reservation
 from karmada_sched.model.workload import Demand
 from karmada_sched.rpc import extension

@@ -32,7 +32,8 @@ from karmada_sched.model.federated_quota import (
     evicted_quota_expiry,
 )
 from karmada_sched.model.fields import Manifest
-from karmada_sched.model.objects import ObjectKind, ObjectStore
+from karmada_sched.model.object_store import ObjectStore
+from karmada_sched.model.objects import ObjectKind
 from karmada_sched.model.sized import known_labels, with_resource
 from karmada_sched.model.versions import is_newer
 from karmada_sched.model.workload import Workload

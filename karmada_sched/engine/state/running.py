@@ -14,7 +14,7 @@ from karmada_sched.framework.checks import check_count
 from karmada_sched.member.interface import Member
 from karmada_sched.model.binding import Binding, Target
 from karmada_sched.model.fields import Fields
-from karmada_sched.model.objects import ObjectStore
+from karmada_sched.model.object_store import ObjectStore
 from karmada_sched.model.quantity import INT32_MAX
 from karmada_sched.model.sized import pods_of
 from karmada_sched.pipeline.job_split import completions_on

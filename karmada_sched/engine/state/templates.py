@@ -23,12 +23,13 @@ from karmada_sched.engine.state.template_reads import (
 )
 from karmada_sched.errors import InputError, PluginError
 from karmada_sched.framework.chains import CHAINS
-from karmada_sched.manifests.detector import interpret
+from karmada_sched.manifests.interpreting import interpret
 from karmada_sched.manifests.unsized import asks_for_resources
 from karmada_sched.model.binding import Binding
 from karmada_sched.model.cluster_columns import ClusterColumns
 from karmada_sched.model.fields import Fields, Manifest
-from karmada_sched.model.objects import ObjectStore, Read
+from karmada_sched.model.object_store import ObjectStore
+from karmada_sched.model.objects import Read
 from karmada_sched.model.workload import Workload
 from karmada_sched.pipeline.pipeline import Pipeline
 

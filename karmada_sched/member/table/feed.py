@@ -11,7 +11,8 @@ from karmada_sched.member.table.stuck import Kind, StuckIndex
 from karmada_sched.member.table.table import ANY_NODE, MemberTable
 from karmada_sched.model.fields import Manifest
 from karmada_sched.model.node import NODE_PATHS, Node
-from karmada_sched.model.objects import ObjectKind, ObjectStore
+from karmada_sched.model.object_store import ObjectStore
+from karmada_sched.model.objects import ObjectKind
 from karmada_sched.model.ownership import (
     DEPLOYMENT,
     OWNER_PATHS,

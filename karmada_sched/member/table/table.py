@@ -21,7 +21,7 @@ from karmada_sched.model.fields import EMPTY
 from karmada_sched.model.lazy import lazy
 from karmada_sched.model.node import Node
 from karmada_sched.model.node_group import ConfiguredGroup
-from karmada_sched.model.objects import ObjectStore
+from karmada_sched.model.object_store import ObjectStore
 from karmada_sched.model.pod import FoundPods, Pod, WaitingPod
 from karmada_sched.model.quantity import Quantity
 from karmada_sched.model.reservation import EVERY_POD, Departure, Reservation

@@ -20,7 +20,7 @@ from karmada_sched.engine.state.record import Record
 from karmada_sched.member.table.table import MemberTable
 from karmada_sched.model.cluster import Cluster
 from karmada_sched.model.federated_quota import FederatedQuota
-from karmada_sched.model.objects import ObjectStore
+from karmada_sched.model.object_store import ObjectStore
 from karmada_sched.pipeline.obstacle import Obstacle
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.simulation.forecast.plugins import plugins_in_the_way

@@ -34,12 +34,16 @@ from karmada_sched import (
     Reservation,
     ResourceQuota,
     Warn,
-    counted,
     hookimpl,
 )
 from karmada_sched_plugins.affinity import refused_by_affinity
 from karmada_sched_plugins.counts import NO_LIMIT
 from karmada_sched_plugins.devices.caps import consumer_caps, quota_caps
+from karmada_sched_plugins.devices.cautions import (
+    warn_of_bad_pools,
+    warn_of_left_out,
+    warn_of_unknown_kinds,
+)
 from karmada_sched_plugins.devices.claims import (
     Claim,
     Reference,
@@ -56,15 +60,12 @@ from karmada_sched_plugins.devices.extended import (
     classes_by_resource,
     devices_wanted,
 )
-from karmada_sched_plugins.devices.inventory import Inventory
-from karmada_sched_plugins.devices.kinds import ALL_KINDS, CLAIMS, SLICES
+from karmada_sched_plugins.devices.kinds import ALL_KINDS, SLICES
 from karmada_sched_plugins.devices.layout import layout_of
 from karmada_sched_plugins.devices.ledger import Ledger
-from karmada_sched_plugins.devices.matching import match
 from karmada_sched_plugins.devices.releases import Fate, GonePods, released_claims
-from karmada_sched_plugins.devices.reserved import hides_holdings, ledger_after_reserved
+from karmada_sched_plugins.devices.reserved import ledger_after_reserved
 from karmada_sched_plugins.devices.selectors import compiled, has_cel
-from karmada_sched_plugins.devices.slices import Bank, read_slice
 
 NAME = "dynamic resource claims"
 REASON = "too few free devices that suit the claims"
@@ -98,8 +99,8 @@ class DynamicResources:
             warn(_INSTALL)
             return []
         uses = [use for use, _ in _uses(demand, 1, objects, {}, ())]
-        lacks_kinds = _warn_of_unknown_kinds(uses, nodes, objects, warn)
-        return [] if _warn_of_left_out(uses, objects, deadline, warn) or lacks_kinds else [NAME]
+        lacks_kinds = warn_of_unknown_kinds(uses, nodes, objects, warn)
+        return [] if warn_of_left_out(uses, objects, deadline, warn) or lacks_kinds else [NAME]
 
     @hookimpl
     def claim_resources(
@@ -154,8 +155,8 @@ class DynamicResources:
             return [NodeLimits(nothing, _UNMET.format(error))] * len(requests)
         if plain:
             made_up = [use for uses in wanted for use in uses if use.resource]
-            _warn_of_unknown_kinds(made_up, nodes, objects, warn)
-            _warn_of_left_out(made_up, objects, deadline, warn)
+            warn_of_unknown_kinds(made_up, nodes, objects, warn)
+            warn_of_left_out(made_up, objects, deadline, warn)
         kinds = set(filter(None, wanted))
         if len(kinds) > 1 or not all(map(ledger.is_node_by_node, kinds)):
             return Competition(ledger, wanted, REASON)
@@ -282,7 +283,7 @@ def _ledger(nodes: NodeColumns, objects: Objects, deadline: Deadline, warn: Warn
         raise UnmetClaimError(
             f"ResourceClaim {min(unknown)} cannot be read, and may hold any device"
         )
-    _warn_of_bad_pools(layout.inventory, warn)
+    warn_of_bad_pools(layout.inventory, warn)
     return ledger_after_reserved(layout, nodes, objects, deadline, warn)
 
 
@@ -302,54 +303,3 @@ def _tried_nodes(
     """The filters that a node passes before its devices are looked at."""
     yield from (~each.rows for each in refused_by_affinity(request, nodes, deadline))
     yield nodes.taints.where(lambda taints: not any(t.repels(request.tolerations) for t in taints))
-
-
-def _unusual_banks(objects: Objects) -> list[Bank]:
-    slices = objects.each(SLICES, read_slice)
-    return [bank for each in slices if each.has_left_out for bank in each.banks]
-
-
-def _warn_of_unknown_kinds(
-    uses: Sequence[Use], nodes: NodeColumns, objects: Objects, warn: Warn
-) -> bool:
-    """Says whether the claims need any."""
-    unknown = {use.unknown_kind for use in uses if use.unknown_kind}
-    if any(use.claim.requests for use in uses):
-        if not objects.knows(SLICES):
-            unknown.add(SLICES.kind)
-        elif hides_holdings(nodes, objects):
-            unknown.add(CLAIMS.kind)
-    if unknown:
-        warn(f"a member does not show its {', '.join(sorted(unknown))} objects, so fewer may fit")
-    return bool(unknown)
-
-
-def _warn_of_left_out(
-    uses: Sequence[Use], objects: Objects, deadline: Deadline, warn: Warn
-) -> bool:
-    """Says whether anything is."""
-    skipped = {why for use in uses for option in use.claim.options for why in option.skipped}
-    for why in sorted(skipped):
-        warn(f"a device selector is taken to match every device, because here it {why}")
-    if features := sorted(set(_left_out(uses, objects, deadline))):
-        warn(f"devices are counted as plain ones, with no regard to {', '.join(features)}")
-    return bool(skipped or features)
-
-
-def _left_out(uses: Sequence[Use], objects: Objects, deadline: Deadline) -> Iterator[str]:
-    """The features of the devices that the claims select, which are not modelled."""
-    for option in {option for use in uses for option in use.claim.options}:
-        for bank in objects.derived(SLICES, _unusual_banks):
-            selected = match(bank, option.selection, deadline).selected
-            for index, device in enumerate(bank.devices):
-                if selected >> index & 1:
-                    yield from device.left_out
-
-
-def _warn_of_bad_pools(inventory: Inventory, warn: Warn) -> None:
-    if bad := inventory.bad_pools:
-        first = min(bad)
-        more = counted(len(bad) - 1, "more such pool")
-        others = f", nor are those of {more}" if len(bad) > 1 else ""
-        problem = inventory.pools[first].problem
-        warn(f"device pool {first} {problem}, so its devices are not counted{others}")

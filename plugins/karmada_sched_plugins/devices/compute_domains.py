@@ -17,6 +17,5 @@ def promised_devices(
 
 
 def _template_of(domain: Manifest) -> tuple[str, str]:
-    return domain.namespace or "default", domain.at("spec.channel.resourceClaimTemplate").text(
-        "name"
-    )
+    template = domain.at("spec.channel.resourceClaimTemplate")
+    return domain.namespace or "default", template.text("name")

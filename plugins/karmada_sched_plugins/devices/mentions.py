@@ -1,7 +1,7 @@
 """Which of a device's attributes and capacities a CEL expression can get at.
 
-The CEL library does not show its syntax tree, so this goes by the text. It errs on one side only:
-a name too many costs time, while a name too few would give one device the verdict of another.
+This goes by the text, and errs on one side only: a name too many costs time, while a name too few
+would give one device the verdict of another.
 """
 
 import re

@@ -2,7 +2,7 @@
 
 from karmada_sched import Manifest, ObjectKind, hookimpl
 from karmada_sched.engine.events import OtherObjectChanged
-from karmada_sched.model.objects import ObjectStore
+from karmada_sched.model.object_store import ObjectStore
 from karmada_sched.testing import binding, cluster, deployment, node, pod
 from tests.helpers import decide, estimate_on
 from tests.karmada_sched.engine.objects import outcome

@@ -8,7 +8,7 @@ from karmada_sched.framework.profiles import Profiles
 from karmada_sched.live.members.opening import MemberSettings, OpenMembers
 from karmada_sched.manifests.reader import Reader
 from karmada_sched.model.fields import Manifest
-from karmada_sched.model.objects import ObjectStore
+from karmada_sched.model.object_store import ObjectStore
 from karmada_sched.testing import node
 
 SCHEDULER = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
