@@ -159,7 +159,7 @@ class NeedFinder:
                 "not help: see what its pods select, tolerate and request, and the members' quotas"
             )
         if unknown:
-            parts.append(f"to learn how many nodes to add, give those of {first_few(unknown)}")
+            parts.append(f"give the nodes of {first_few(unknown)} to learn how many to add")
         return "; ".join(parts)
 
     def _kinds_of(self, clusters: Iterable[str], demand: Demand) -> list[NodeKind]:

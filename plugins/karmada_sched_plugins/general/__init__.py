@@ -87,7 +87,7 @@ class General:
             if (limit := min(bounds, key=lambda name: bounds[name][row])) == _MODEL:
                 return limit
             is_reserved = limit in reserved_now and reserved_now[limit][row]
-            return f"the summary's spare {limit}{', less what is reserved' if is_reserved else ''}"
+            return f"the summary runs out of {limit}{', with some reserved' if is_reserved else ''}"
 
         return EstimateColumn(
             np.minimum.reduce(list(bounds.values())),

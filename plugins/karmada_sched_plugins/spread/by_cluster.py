@@ -31,9 +31,14 @@ def select_by_cluster(
             rows[[position, roomiest]] = rows[[roomiest, position]]
             total += gain
     if total < needed:
+        limit = ", but the eligible clusters have"
+        if constraint.max_groups == 1:
+            limit = " on one cluster, but the best has"
+        elif constraint.max_groups == taken:
+            limit = f" on at most {taken} clusters, but the best have"
         return Rejection(
-            f"{no_enough_resource(taken)}: it needs {counted(needed, 'replica')}, "
-            f"but the best choice under {constraint} has room for {total:,}",
+            f"{no_enough_resource(taken)}: it needs {counted(needed, 'replica')}{limit} "
+            f"room for {total:,}",
             lacking=needed - total,
         )
     return candidates.take(rows[:taken])

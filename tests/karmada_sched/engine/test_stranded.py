@@ -369,8 +369,9 @@ def test_one_broken_job_does_not_close_the_fleet_to_others_of_its_shape():
         fleet.live(300 * (number + 1), step=100)
         healthy = fleet.job(f"healthy-{number}", cpu=1)
         fleet.live()
-        (where,) = fleet.shares(healthy)
-        fleet.end_pod(healthy, where, succeeds=True)
+        shares = fleet.shares(healthy)
+        assert len(shares) == 1
+        fleet.end_pod(healthy, *shares, succeeds=True)
 
 
 def test_a_member_that_comes_back_gets_the_full_time():

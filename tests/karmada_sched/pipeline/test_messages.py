@@ -35,8 +35,13 @@ def message(workload, rules):
         ({}, "it needs 1 replica, but the selected clusters have room for 0"),
         (
             ONE_CLUSTER,
+            "no enough resource when selecting 1 clusters: it needs 1 replica on one cluster, "
+            "but the best has room for 0",
+        ),
+        (
+            {"spreadConstraints": [{"spreadByField": "cluster", "minGroups": 1}]},
             "no enough resource when selecting 1 clusters: it needs 1 replica, "
-            "but the best choice under spread by cluster (exactly 1) has room for 0",
+            "but the eligible clusters have room for 0",
         ),
         (
             TWO_REGIONS,
@@ -46,6 +51,16 @@ def message(workload, rules):
 )
 def test_one_replica_on_one_cluster(rules, text):
     assert message(deployment(cpu=2), rules) == text
+
+
+def test_replicas_that_may_have_two_clusters():
+    rules = policy(placement("dynamic", spread={"cluster": (1, 2)}))
+    fleet = Fleet().add(*(cluster(name, cpu=2) for name in "abc"), rules)
+    (decision,) = fleet.schedule(deployment(replicas=5, cpu=1))
+    assert decision.message.endswith(
+        "5 replicas on at most 2 clusters, but the best have room for 4"
+    )
+    assert decision.reports[0].estimate.limited_by == "the summary runs out of cpu"
 
 
 def test_a_set_that_fits_nowhere():
