@@ -135,7 +135,7 @@ def amend_workload(
     objects: Objects,
     now: float,
 ) -> Workload | None:
-    """Change the pods that an interpreter has found, whatever their kind.
+    """Change the pods that an interpreter has found, whatever their kind. New in 0.3.0.
 
     Part of the interpreter chain. Each plugin is given the workload as the one before it left it.
     Use it to put on the pod templates what only the manifest says, such as its queue.
@@ -153,6 +153,8 @@ def override_manifest(
     now: float,
 ) -> Mapping[str, dict[str, object]] | None:
     """Give the manifest as it is sent to each cluster, where that differs. The first answer wins.
+
+    New in 0.3.0.
 
     Part of the interpreter chain. Each version is interpreted, and its clusters count and reserve
     those pods. Give the very same dict to clusters that get the same. After any answer but
@@ -504,6 +506,8 @@ def cap_clusters(
 ) -> Mapping[str, MemberCap] | None:
     """Cap how many more units a namespace may have on some clusters. The lowest cap wins.
 
+    New in 0.3.0.
+
     Part of the quota chain, and called only for a namespace that has `quotas`. A cap holds over
     every estimator and over growth. It takes nothing away that is placed already.
 
@@ -656,7 +660,7 @@ def review_stranded(
     objects: Objects,
     now: float,
 ) -> Move | Later | None:
-    """Rescue a binding whose pods have not started. The first `Move` wins.
+    """Rescue a binding whose pods have not started. The first `Move` wins. New in 0.3.0.
 
     Part of the review chain. The scheduler calls it after ``--stranded-after``, or at once if a new
     template cannot run where the old one does, and again when room may have come. The message of a
@@ -808,6 +812,8 @@ def claim_resources(
 ) -> Mapping[str, BoolArray] | None:
     """Name the resources that your `constrain_pods` counts, each with a mask of the nodes.
 
+    New in 0.3.0.
+
     There, what a node has allocatable of the resource is no limit. Part of the constraint chain,
     and called only if some plugin has answered `constrain_pods`.
     """
@@ -818,6 +824,8 @@ def count_devices(
     nodes: NodeColumns, deadline: Deadline, warn: Warn, objects: Objects, now: float
 ) -> Sequence[DeviceCount] | None:
     """Count a member's devices that are no resources of its nodes, for the report to draw.
+
+    New in 0.3.0.
 
     Part of the constraint chain. It changes no decision.
     """
@@ -864,6 +872,8 @@ def node_groups(
     member: str, nodes: NodeColumns, deadline: Deadline, now: float, warn: Warn, objects: Objects
 ) -> Iterable[NodeGroup] | None:
     """Say what a member's autoscaler may add. All answers count; for one name, the first does.
+
+    New in 0.3.0.
 
     New nodes are counted by the same plugins as real ones, and what fits on them is growth. Called
     for each estimate, where the member's nodes are: in this process or in its estimator server.
