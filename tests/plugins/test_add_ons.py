@@ -5,9 +5,9 @@ import pytest
 import karmada_sched
 from karmada_sched.testing import binding, cluster, deployment, node, pod, volcano_job
 from tests.helpers import GPU, estimate_on
-from tests.karmada_sched.rpc.test_extension import serving
 from tests.plugins import test_kueue as kueue
 from tests.plugins.test_gangs import manifest, racks, template
+from tests.support.estimator import serving
 
 INJECT = "sidecar.istio.io/inject"
 OLD = {"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "default", "name": "old"}

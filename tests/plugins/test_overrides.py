@@ -11,9 +11,9 @@ from karmada_sched.rpc.channel import Channel
 from karmada_sched.testing import binding, cluster, deployment, node, placement, policy, volcano_job
 from tests.karmada_sched.engine.objects import outcome, reserved_cpu
 from tests.karmada_sched.engine.rig import Rig
-from tests.karmada_sched.rpc.test_extension import serving
 from tests.plugins.test_kueue import LABEL, local, queue
 from tests.plugins.volumes import storage
+from tests.support.estimator import serving
 
 RESOURCES = "/spec/template/spec/containers/0/resources"
 DEPLOYMENTS = {"apiVersion": "apps/v1", "kind": "Deployment"}

@@ -12,7 +12,7 @@ from karmada_sched import ConfigError, Toleration, hookimpl
 from karmada_sched.testing import cluster, configuration, deployment, node
 from karmada_sched_plugins import NodeTaint
 from tests.helpers import GPU
-from tests.karmada_sched.rpc.test_extension import serving
+from tests.support.estimator import serving
 
 BUILT_IN = importlib.metadata.distribution("karmada-sched").entry_points.select(
     group="karmada_sched.plugins"

@@ -21,7 +21,7 @@ from karmada_sched.testing import (
 from tests.helpers import GPU, ONE_CLUSTER, decide
 from tests.karmada_sched.engine.objects import outcome
 from tests.karmada_sched.engine.rig import Rig
-from tests.karmada_sched.rpc.test_extension import serving
+from tests.support.estimator import serving
 
 AWS = cluster("aws", resources={GPU: 64})
 NODES = [node(f"n{n}", resources={GPU: 8}) for n in range(8)]

@@ -2,54 +2,23 @@
 
 import contextlib
 import json
-import threading
 
 import grpc
 import pytest
-from prometheus_client import CollectorRegistry
 
 import karmada_sched
 from karmada_sched import Estimate, FieldNeeds, hookimpl
-from karmada_sched.framework.gates import Gates
-from karmada_sched.framework.watchdog import Watchdog
-from karmada_sched.library.sources import read_configuration
-from karmada_sched.live.members.opening import MemberSettings, OpenMembers
-from karmada_sched.loading.registry import Registry
-from karmada_sched.manifests.reader import Reader
 from karmada_sched.rpc import connection, extension, mirror
 from karmada_sched.rpc.channel import Channel, EstimatorError
 from karmada_sched.rpc.endpoint import Endpoint
-from karmada_sched.rpc.metrics import EstimatorMetrics
-from karmada_sched.rpc.server import EstimatorServer, ServerSettings
-from karmada_sched.services.answering import MemberAnswerer
+from karmada_sched.rpc.server import EstimatorServer
 from karmada_sched.testing import binding, cluster, configuration, deployment, node, pod, policy
 from tests.plugins.devices import dra
 from tests.plugins.rules import apart
 from tests.support.crds import SHARED
-from tests.support.processes import free_port
+from tests.support.estimator import serving
 
 CONFORMANCE = SHARED.parents[1] / "conformance"
-
-
-@contextlib.contextmanager
-def serving(members, plugins=(), config=None):
-    registry, address = (
-        Registry(read_configuration(config), plugins, gates=Gates()),
-        f"127.0.0.1:{free_port()}",
-    )
-    registry.start()
-    opened = OpenMembers(registry, Reader(len), MemberSettings())
-    for name, source in members.items():
-        opened.open(name, source)
-    answerer = MemberAnswerer(opened.current, Watchdog(30, threading.Event()))
-    server = EstimatorServer(
-        ServerSettings(address), answerer, registry, EstimatorMetrics(CollectorRegistry())
-    )
-    server.start()
-    try:
-        yield address
-    finally:
-        server.stop(0)
 
 
 @pytest.fixture

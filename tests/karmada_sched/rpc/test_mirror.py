@@ -11,7 +11,7 @@ KINDS = [ObjectKind("v1", "Note")]
 
 @pytest.fixture
 def receiver(monkeypatch):
-    monkeypatch.setattr(mirror, "_MOST_BYTES", 2**20, raising=False)
+    monkeypatch.setattr(mirror, "_MOST_BYTES", 2**20)
     return mirror.Receiver(KINDS)
 
 
@@ -28,7 +28,7 @@ def test_a_caller_that_has_too_much_is_refused(receiver, spec):
 
 
 def test_a_caller_with_too_many_objects_is_refused(receiver, monkeypatch):
-    monkeypatch.setattr(mirror, "_MOST_OBJECTS", 2, raising=False)
+    monkeypatch.setattr(mirror, "_MOST_OBJECTS", 2)
     with pytest.raises(InputError, match="more than 2 objects"):
         receiver.take(update(0, *"abc", spec=""))
 

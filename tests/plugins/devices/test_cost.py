@@ -7,9 +7,9 @@ from karmada_sched import InputError
 from karmada_sched.testing import deployment
 from karmada_sched_plugins.devices import selectors
 from karmada_sched_plugins.devices.selectors import Selector
-from tests.karmada_sched.rpc.test_extension import serving
 from tests.plugins.devices import dra
 from tests.plugins.devices.test_selectors import MEMORY, MODEL, OWN, SLOT, verdict
+from tests.support.estimator import serving
 
 NESTED = "lists.range(9000).all(a, lists.range(9000).size() > 0)"
 TEN = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"

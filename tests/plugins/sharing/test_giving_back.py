@@ -14,9 +14,9 @@ from tests.karmada_sched.engine.jobs import binding_of
 from tests.karmada_sched.engine.objects import outcome, placed, report
 from tests.karmada_sched.engine.rig import Rig
 from tests.karmada_sched.member.followed import Followed
-from tests.karmada_sched.rpc.test_extension import serving
 from tests.karmada_sched.simulation.scenes import by_name
 from tests.plugins.devices import dra
+from tests.support.estimator import serving
 from tests.support.plane import shares
 
 GPUS = [*dra.gpu_nodes(n=[dra.gpu()]), dra.template(dra.ask())]

@@ -4,9 +4,9 @@ import pytest
 
 import karmada_sched
 from karmada_sched.testing import cluster, deployment
-from tests.karmada_sched.rpc.test_extension import serving
 from tests.plugins.test_overrides import assigned, change, override
 from tests.plugins.volumes.storage import claim, nodes, storage_class, using, volume
+from tests.support.estimator import serving
 
 OF_CLAIMS = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
 TO_GP3 = change("/spec/storageClassName", "gp3")
