@@ -118,9 +118,8 @@ def _tightest(world: World, demand: Demand, limit: Limit) -> tuple[int, str] | N
     left = {name: max(limit.free[name] - taken[name], 0) for name in needs}
     scarcest = min(needs, key=lambda name: left[name] // needs[name])
     why = f"the limit leaves {of_amounts(left)[scarcest]} {scarcest}"
-    return left[scarcest] // needs[scarcest], with_gist(
-        why, f"the limit leaves too little {scarcest}"
-    )
+    gist = f"the limit leaves too little {scarcest}"
+    return left[scarcest] // needs[scarcest], with_gist(why, gist)
 
 
 def _check(link: Link, clusters: ClusterColumns, answer: object) -> list[Limit]:
