@@ -202,9 +202,14 @@ class SchedulingLoop:
         return failed_decision(binding, Reason.WAITING, message, obstacle)
 
     def _yields_to_higher_priority(self, record: Record, taken: set[str], now: float) -> bool:
-        """Try those that could use the room. If none takes any, the decision in hand stands."""
+        """Try those that could use the room. If none takes any, the decision in hand stands.
+
+        A claim counts as a higher priority. Its nodes need not be the first to come free, and the
+        member would spread these pods over them too, so that its victims had died in vain.
+        """
         self._precheck.forget_estimates()
-        for rival in self._relays.rivals(record.turn.rank, taken):
+        claimants = [] if record.claim else self._relays.claimants(record.turn.rank, taken)
+        for rival in (*self._relays.rivals(record.turn.rank, taken), *claimants):
             contested, wait = taken if want_the_same(record, rival) else (), rival.turn.wait
             is_hopeful = wait and self._precheck.may_succeed(rival, wait, contested)
             if is_hopeful and self._take_turn(rival, now):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Set
 
 from karmada_sched.engine import waits
 from karmada_sched.engine.scheduling.cohorts import Cohort, Relay
@@ -58,6 +58,13 @@ class Relays:
         for cohort in (each for each in self._queue.cohorts if each.rank > rank):
             found += cohort.members if self._hopes.of_room(cohort, contested) else cohort.woken
         return sorted(found, key=lambda each: (-each.turn.rank, each.turn.arrival))
+
+    def claimants(self, rank: int, contested: Set[str]) -> list[Record]:
+        """Those of a rank that have claimed room on one of these clusters; the oldest first."""
+        cohorts = (each for each in self._queue.cohorts if each.has_claims and each.rank == rank)
+        members = (record for cohort in cohorts for record in cohort.members)
+        found = (e for e in members if any(hold.cluster in contested for hold in e.holds))
+        return sorted(found, key=lambda each: each.turn.arrival)
 
     def _are_all_asked(self, cohort: Cohort) -> bool:
         """Whether any gain may give each member a claim. A relay would then save nothing."""

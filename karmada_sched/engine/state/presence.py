@@ -145,6 +145,8 @@ class Presence:
         if found:
             stay.present = stay.confirmed = self._on_nodes(record, target, stay, *found)
             started = stay.present.total()
+            if stay.started and not started:
+                stay.emptied_at = now
             stay.has_begun |= started > 0
         else:
             self._listen(record, stay, ())

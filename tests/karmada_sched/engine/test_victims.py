@@ -2,9 +2,10 @@
 
 import pytest
 
+from karmada_sched import hookimpl
 from karmada_sched.engine.events import RoomGained
 from karmada_sched.testing import binding, cluster, deployment, node, pod
-from tests.karmada_sched.engine.jobs import JOB, binding_of, job, job_cluster
+from tests.karmada_sched.engine.jobs import DONE, JOB, binding_of, job, job_cluster
 from tests.karmada_sched.engine.objects import ONE, outcome, placed, report
 from tests.karmada_sched.engine.rig import START, Rig
 from tests.karmada_sched.member.followed import Followed
@@ -73,6 +74,46 @@ def test_it_gives_up_one_more_if_the_member_has_freed_the_wrong_node():
     assert shares(rig.get(app)) == {"a": 1}
     end(rig, member, pods[3])
     assert outcome(rig, urgent) == {"a": 0}
+
+
+@pytest.mark.parametrize("freed", [0, 1])
+def test_the_first_node_that_is_freed_goes_to_the_preemptor_whichever_it_has_claimed(freed):
+    """The member would spread another's pods over the claimed node too, once that is free."""
+
+    class OnlyForUrgent:
+        @hookimpl
+        def protect_victims(self, binding):
+            return None if binding.name == "urgent" else lambda _: "a rule"
+
+    pods = [pod(name, cpu=2, labels={"job-name": "low"}) for name in ("n0", "n1")]
+    member = Followed(node("n0", cpu=2), node("n1", cpu=2), *pods)
+    rig = Rig(OnlyForUrgent, enable=ON, members={"a": member}, reads_templates=True)
+    low = job("low", template=deployment("low", cpu=2)["spec"]["template"])
+    rig.put(summary(4), low, placed(binding_of(low, ONE, cpu=2, held={"a": 2})))
+    rig.put(earlier := binding("earlier", ONE, replicas=2, cpu=1, priority=9))
+    rig.run()
+    rig.put(urgent := urgent_job(2))
+    rig.run()
+    end(rig, member, pods[freed])
+    assert (outcome(rig, urgent), shares(rig.get(earlier))) == ({"a": 0}, {})
+
+
+@pytest.mark.parametrize("has_finished", [True, False])
+def test_a_job_whose_pods_have_just_ended_is_not_evicted_before_its_status_can_come(has_finished):
+    """It would be run again, though it has done its work."""
+    member = Followed(node("n0", cpu=1), own := pod("n0", cpu=1, labels={"job-name": "low"}))
+    rig = Rig(enable=ON, members={"a": member}, reads_templates=True)
+    low = placed(binding_of(resource := job("low", 1), ONE, replicas=1, held={"a": 1}))
+    rig.put(summary(1), resource, low)
+    report(rig, low, a={"active": 1})
+    rig.run(600)
+    member.delete(own)
+    rig.put(urgent := urgent_job(1))
+    rig.run(2)
+    if has_finished:
+        report(rig, low, a=DONE)
+    rig.run(10)
+    assert (bool(shares(rig.get(low))), outcome(rig, urgent)) == (has_finished, {"a": 0})
 
 
 def test_a_victim_returns_only_once_its_preemptors_pods_have_their_nodes():
