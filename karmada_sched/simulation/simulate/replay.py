@@ -2,7 +2,8 @@
 
 A fleet is chaotic: a pod that lands on another node, or an end that comes a second early, changes
 all that follows. So where the scheduler makes a placement that the real one made at about the same
-time, it is stored, dispatched and given nodes as it was then. Any other takes no time.
+time, it is stored, dispatched and given nodes as it was then. Any other takes no time. The engine
+follows the members' pods, and so waits for them wherever a live one does.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from karmada_sched.manifests.history import LONGEST_LATENCY, History, PastPlacem
 from karmada_sched.model.binding import Target, read_targets
 from karmada_sched.model.fields import Fields
 from karmada_sched.model.sized import known_labels
+from karmada_sched.model.workload import Workload
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.simulation.world.playback import Playback
 from karmada_sched.simulation.world.scene import Entry, Scene
@@ -34,7 +36,8 @@ class Replay(Playback):
     """`histories` are by binding."""
 
     def __init__(self, pipeline: Pipeline, scene: Scene, histories: Mapping[str, History]) -> None:
-        super().__init__(pipeline, scene, scene.new_fleet(), Store(), scene.start, _AS_LIVE)
+        fleet = scene.new_fleet(is_followed=True)
+        super().__init__(pipeline, scene, fleet, Store(), scene.start, _AS_LIVE)
         self._histories = histories
         self._dispatches: dict[str, Callable[[], object]] = {}
         """By binding, the action on the agenda by which its members catch up with it."""
@@ -48,6 +51,14 @@ class Replay(Playback):
             if entry.binding.targets:
                 self._bind_as_in(self._past(entry.key, entry.binding.targets), entry.key)
         super().add(listed)
+
+    def create(self, entry: Entry) -> None:
+        workload = entry.binding.interpreted
+        if workload and not _selects_its_templates(workload):
+            # Simulated pods have only their templates' labels, so the engine would wait for them.
+            unselected = attrs.evolve(workload, pod_selector=None)
+            entry = attrs.evolve(entry, binding=attrs.evolve(entry.binding, interpreted=unselected))
+        super().create(entry)
 
     def remove(self, key: str, *, leaves_pods: bool = False) -> None:
         self._call_off(self._dispatches, key)
@@ -126,3 +137,12 @@ class Replay(Playback):
         )
         alike = (each for each in placements[first:last] if each.clusters == clusters)
         return min(alike, key=lambda each: abs(each.at - now), default=None)
+
+
+def _selects_its_templates(workload: Workload) -> bool:
+    selector, demand = workload.pod_selector, workload.demand("")
+    templates = (each.request.template for each in (demand.components if demand else ()))
+    return all(
+        selector and each and selector.matches(each.child("metadata").text_map("labels"))
+        for each in templates
+    )

@@ -77,6 +77,7 @@ class Fleet:
 
     :param rules: Makes a run of the plugins by which members bind pods.
     :param servers: The members that are behind estimator servers.
+    :param is_followed: Whether the engine finds each binding's pods itself, as a live one does.
     """
 
     def __init__(
@@ -85,6 +86,8 @@ class Fleet:
         servers: Mapping[str, Member],
         rules: Callable[[], Run],
         warn: Warn,
+        *,
+        is_followed: bool = False,
     ) -> None:
         self.hosts, self.now = dict(hosts), 0.0
         self.tenancies: dict[str, dict[str, Tenancy]] = {}
@@ -111,7 +114,9 @@ class Fleet:
         pool = LocalPool()
         for name, host in hosts.items():
             if isinstance(host, NodeHost):
-                self.members[name] = SimulatedMember(host, pool, partial(self._count_stuck, name))
+                self.members[name] = SimulatedMember(
+                    host, pool, partial(self._count_stuck, name), is_followed=is_followed
+                )
 
     def copy(self) -> Fleet:
         """A fleet that starts as this one is, and then changes on its own."""

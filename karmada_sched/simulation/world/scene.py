@@ -125,7 +125,7 @@ class Scene:
         run = self.rules()
         return run.reading(MemberObjects(table.objects.snapshot(), run.objects))
 
-    def new_fleet(self) -> Fleet:
+    def new_fleet(self, *, is_followed: bool = False) -> Fleet:
         """The members as they are given."""
         hosts: dict[str, Host] = {}
         servers = {}
@@ -139,7 +139,7 @@ class Scene:
                 self.warn(f"member {name} is taken by its summary, since {member.problem}")
             elif member:
                 servers[name] = member
-        return Fleet(hosts, servers, self.rules, self.warn)
+        return Fleet(hosts, servers, self.rules, self.warn, is_followed=is_followed)
 
 
 def entries_of(

@@ -49,9 +49,14 @@ class SimulatedMember(LocalMember):
     """
 
     def __init__(
-        self, host: NodeHost, pool: LocalPool, count_stuck: Callable[[ObjectReference, float], int]
+        self,
+        host: NodeHost,
+        pool: LocalPool,
+        count_stuck: Callable[[ObjectReference, float], int],
+        *,
+        is_followed: bool,
     ) -> None:
-        super().__init__(host.table, pool)
+        super().__init__(host.table, pool, is_followed=is_followed)
         self.is_down, self.growth = False, _SimulatedGrowth(host)
         self._host, self._count_stuck = host, count_stuck
 

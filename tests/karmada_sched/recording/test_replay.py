@@ -163,6 +163,26 @@ def test_a_victims_pods_keep_their_room_for_as_long_as_they_did(rig):
     assert found == {"victim": [(1, {"a": 1}), (50, {})], "urgent": [(80, {"a": 1})]}
 
 
+def test_a_victim_goes_elsewhere_only_once_its_pods_have_ended(rig):
+    victim = Job("victim", 4).arrive(rig, 1).start(rig, 1)
+    Job("urgent", 16, priority=5).arrive(rig, 50)
+    victim.place(rig, 50, "")
+    victim.end_pod(rig, 52.5)
+    found = placements(rig, members=TWO_MEMBERS, until=100, **preempting(10))
+    assert found["victim"][1:] == [(50, {}), (53, {"b": 1})]
+
+
+def test_pods_whose_recorded_template_lacks_their_selectors_labels_count_once(rig):
+    Job("first", 2).arrive(rig, 1).start(rig, 1)
+    Job("second", 2).arrive(rig, 5)
+    first = min(rig.path.glob("workload-*.json"))
+    first.write_text(first.read_text().replace('"job-name": "first"', '"other": "first"'))
+    assert placements(rig, members=ONE_NODE, until=400) == {
+        "first": [(1, {"a": 1})],
+        "second": [(5, {"a": 1})],
+    }
+
+
 def test_a_job_that_finishes_has_nobody_stand_back_for_its_pods(rig):
     first = Job("first", 4).arrive(rig, 1).start(rig, 1)
     Job("too-big", 5, priority=5).arrive(rig, 2)
@@ -171,8 +191,7 @@ def test_a_job_that_finishes_has_nobody_stand_back_for_its_pods(rig):
     assert placements(rig, members=ONE_NODE, until=30)["next"] == [(20, {"a": 1})]
 
 
-def test_an_arrival_has_preemption_tried_again_as_it_does_live(rig):
-    """After a try in vain the next is 20 seconds later, so a replay must not leave one out."""
+def test_in_a_short_queue_preemption_is_tried_again_as_soon_as_it_can_succeed(rig):
     tenants = [
         {"name": each, "namespaces": [each], "nominal": {"cpu": 4}} for each in ("default", "b")
     ]
@@ -183,7 +202,7 @@ def test_an_arrival_has_preemption_tried_again_as_it_does_live(rig):
     Job("borrows", 1).arrive(rig, 10)  # which makes the first one a borrower too
     members = {"a": [node("n1", cpu=4), node("n2", cpu=1)]}
     found = placements(rig, members=members, config=config, enable="*,Preemption,FairShare")
-    assert found["due"] == [(25, {"a": 1})]
+    assert found["due"] == [(10, {"a": 1})]
 
 
 def test_each_pod_of_a_job_leaves_its_node_at_its_own_time(rig):
