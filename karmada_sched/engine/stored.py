@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
+from functools import partial
 
 import attrs
 
@@ -33,6 +34,7 @@ OWNER_LABELS = (
 )
 _NO_PLACEMENT = "spec.placement is missing"
 _SIZES = ("resource", "clusters", "replicas", "replicaRequirements", "components")
+_RULES = ("placement", "replicas", "replicaRequirements", "components")
 
 
 @attrs.frozen
@@ -66,14 +68,17 @@ class StoredBinding:
     finish: StoredFinish | None = None
     stranded: Mapping[str, StoredStranding] = EMPTY
     """By cluster."""
+    rules_as_read: tuple[object, ...] = attrs.field(default=(), eq=False, repr=False)
+    """The parts of its spec from which its workload and its placement were read."""
 
     @classmethod
-    def read(cls, manifest: Manifest) -> StoredBinding:
+    def read(cls, manifest: Manifest, earlier: StoredBinding | None = None) -> StoredBinding:
         """Read as much of it as can be read.
 
+        :param earlier: Another version. What has not changed since is not read again.
         :raises InputError: If not even its name can be read.
         """
-        stored, problem = read_most(manifest, cls._read_whole)
+        stored, problem = read_most(manifest, partial(cls._read_whole, earlier=earlier))
         if not problem and (pruned := why_pruned(manifest.raw)):
             problem = str(manifest.error("", pruned))
         elif not problem and "placement" not in manifest.child("spec"):
@@ -90,8 +95,12 @@ class StoredBinding:
         )
 
     @classmethod
-    def _read_whole(cls, manifest: Manifest) -> StoredBinding:
-        binding = Binding.read(manifest)
+    def _read_whole(cls, manifest: Manifest, earlier: StoredBinding | None) -> StoredBinding:
+        rules = tuple(map(manifest.child("spec").raw.get, _RULES))
+        if earlier and not earlier.problem and earlier.rules_as_read == rules:
+            binding = Binding.read(manifest, earlier.binding.workload, earlier.binding.placement)
+        else:
+            binding = Binding.read(manifest)
         metadata, status = manifest.child("metadata"), manifest.child("status")
         labels, conditions = metadata.child("labels"), status.children("conditions")
         condition = next((c for c in conditions if c.text("type") == "Scheduled"), Fields({}))
@@ -114,6 +123,7 @@ class StoredBinding:
             move=read_record(annotations, MOVE, StoredMove),
             finish=read_record(annotations, FINISHED, StoredFinish),
             stranded=read_record(annotations, STRANDED, dict[str, StoredStranding]) or EMPTY,
+            rules_as_read=rules,
         )
 
     @property

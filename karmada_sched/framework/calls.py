@@ -7,7 +7,9 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+import msgspec
 
 from karmada_sched.errors import DeadlineExceededError, InputError, PluginError, describe
 
@@ -16,7 +18,7 @@ TRACEBACKS = logging.getLogger("karmada_sched.faults")
 _Result = TypeVar("_Result")
 
 
-class Call(NamedTuple):
+class Call(msgspec.Struct, frozen=True, gc=False):
     """A call of a plugin that has not returned yet."""
 
     plugin: str

@@ -5,9 +5,10 @@ from __future__ import annotations
 import enum
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import attrs
+import msgspec
 
 from karmada_sched.errors import KarmadaSchedError, PluginError
 from karmada_sched.framework.calls import call_plugin
@@ -100,7 +101,7 @@ class BadAnswerError(KarmadaSchedError):
     """A plugin's answer breaks its hook's contract."""
 
 
-class Timing(NamedTuple):
+class Timing(msgspec.Struct, frozen=True, gc=False):
     """One call of a plugin."""
 
     plugin: str
@@ -169,6 +170,11 @@ class Run:
 
         :raises PluginError: If the plugin or `check` raises.
         """
+        return self._call(link, check, arguments)
+
+    def _call(
+        self, link: Link, check: Callable[[Any], _Answer], arguments: dict[str, object]
+    ) -> _Answer | None:
         deadline = None
         if link.takes_time:
             arguments.setdefault("now", self.now)
@@ -178,8 +184,8 @@ class Run:
         monitor = self.profile.monitor
 
         def answer() -> _Answer | None:
-            values = [arguments[name] for name in link.argument_names]
-            given = monitor.call(link, values) if monitor else link.function(*values)
+            values = map(arguments.__getitem__, link.argument_names)
+            given = monitor.call(link, list(values)) if monitor else link.function(*values)
             return None if given is None else check(given)
 
         started, failed = time.perf_counter(), True
@@ -208,9 +214,9 @@ class Run:
             if link.only_for and traits is not None and link.only_for.isdisjoint(traits):
                 continue
             if link.is_optional:
-                answer = self._call_optional(link, check, **arguments)
+                answer = self._call_optional(link, check, arguments)
             else:
-                answer = self.call(link, check, **arguments)
+                answer = self._call(link, check, arguments)
             if answer is not None:
                 answers.append((link, answer))
         return answers
@@ -220,18 +226,18 @@ class Run:
     ) -> tuple[Link, _Answer] | None:
         """The answer of the first plugin that has one."""
         for link in self.profile.links[hook]:
-            if (answer := self.call(link, check, **arguments)) is not None:
+            if (answer := self._call(link, check, arguments)) is not None:
                 return link, answer
         return None
 
     def _call_optional(
-        self, link: Link, check: Callable[[Any], _Answer], **arguments: object
+        self, link: Link, check: Callable[[Any], _Answer], arguments: dict[str, object]
     ) -> _Answer | None:
         if link.plugin in self.stuck:
             self.warn(f"decided without {link.plugin}, since a call of it has not returned")
             return None
         try:
-            return self.call(link, check, **arguments)
+            return self._call(link, check, arguments)
         except PluginError as error:
             self.warn(f"{error}; decided without it")
             return None

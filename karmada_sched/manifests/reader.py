@@ -190,7 +190,9 @@ def _plain(value: Any, depth: int) -> Any:
     """A private copy of a caller's object, in the types that files give."""
     if depth > MAX_DEPTH:
         raise InputError(f"an object {too_deep()}")
-    if isinstance(value, Mapping):
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict | Mapping):
         return {str(key): _plain(each, depth + 1) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(each, depth + 1) for each in value]

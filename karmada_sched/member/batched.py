@@ -102,10 +102,12 @@ class BatchedCounter:
             if (asked := _ask(run, objects, demand, nodes)) is None:
                 break
             self._last, found = asked, _count(run, asked, nodes)
+            caps = _Caps(run, asked.admitted)
             for name, member in list(left.items()):
                 if objects.holds_for(member.objects, run.objects):
                     with contextlib.suppress(PluginError):
-                        answers[name] = found.of(run, left.pop(name), nodes.positions[name])
+                        on_nodes = found.of(run, left.pop(name), nodes.positions[name])
+                        answers[name] = caps.applied_to(on_nodes, member)
         return answers
 
     def place(self, run: Run, members: Mapping[str, Placing]) -> None:
@@ -182,30 +184,51 @@ class _Counts(NamedTuple):
     totals: list[int] | None
     causes: _Explanation
 
-    def of(self, run: Run, member: Present, position: int) -> Estimate | None:
+    def of(self, run: Run, member: Present, position: int) -> Estimate:
         demand, are_sets = self.admitted, self.admitted.unit == "sets"
-        may_be_capped = are_sets or demand.namespace in member.snapshot.quotas
-        if may_be_capped:
-            run = run.reading(MemberObjects(member.objects, run.objects))
         count, left_over = divmod(self.pods[position], demand.pods)
         count, why = min(count, INT32_MAX), functools.partial(self.causes.in_words, position)
         if count and left_over:
-            why = functools.partial(_explain_alone, run, demand, member.placed.nodes)
-        estimate = Estimate(
+            why = functools.partial(_explain_alone, run, demand, member)
+        return Estimate(
             count,
             f"counting stops at {count}" if count == INT32_MAX else why,
             honours_reservations=True,
             upper_bound=0 if are_sets and not count else None,
             total=self.totals[position] if self.totals else None,
         )
-        if may_be_capped:
-            return capped(run, demand, estimate, member.placed, member.snapshot)
+
+
+class _Caps:
+    """Asks for members' caps on one demand, but not where it is known that there is none.
+
+    Without a ResourceQuota, replicas have none. Sets come here only with the default plugins, whose
+    other caps stem from objects such as queues. So members with the same objects all lack one.
+    """
+
+    def __init__(self, run: Run, demand: Demand) -> None:
+        self._run, self._demand = run, demand
+        self._without_caps: MemberObjects | None = None
+
+    def applied_to(self, on_nodes: Estimate, member: Present) -> Estimate | None:
+        run, demand, known = self._run, self._demand, self._without_caps
+        has_quota = demand.namespace in member.snapshot.quotas
+        if not has_quota and (
+            demand.unit == "replicas" or (known and known.holds_for(member.objects, run.objects))
+        ):
+            return on_nodes
+        objects = MemberObjects(member.objects, run.objects)
+        estimate = capped(run.reading(objects), demand, on_nodes, member.placed, member.snapshot)
+        if estimate is on_nodes and not has_quota:
+            self._without_caps = objects
         return estimate
 
 
-def _explain_alone(run: Run, demand: Demand, nodes: NodeColumns) -> str:
+def _explain_alone(run: Run, demand: Demand, member: Present) -> str:
     """Only the packer knows on which nodes part of a set is left. The run may long be over."""
-    found = count_on_nodes(attrs.evolve(run, deadline=Deadline(), timings=[]), demand, nodes)
+    objects = MemberObjects(member.objects, run.objects)
+    run = attrs.evolve(run, objects=objects, deadline=Deadline(), timings=[])
+    found = count_on_nodes(run, demand, member.placed.nodes)
     return found.limited_by if found else ""
 
 

@@ -31,6 +31,7 @@ _STATELESS_KINDS = (
     ("argoproj.io", "Rollout"),
 )
 _Size = Annotated[int, msgspec.Meta(ge=0, le=INT32_MAX)]
+_decode_sizes = msgspec.json.Decoder(dict[str, dict[str, _Size]]).decode
 
 
 @attrs.frozen
@@ -151,8 +152,13 @@ class Binding:
         return bool(self.workload.components and spread and spread.max_groups == 1)
 
     @classmethod
-    def read(cls, manifest: Manifest, workload: Workload | None = None) -> Binding:
-        """Read a binding. `workload`, if given, stands in for the sizes in its spec."""
+    def read(
+        cls,
+        manifest: Manifest,
+        workload: Workload | None = None,
+        placement: Placement | None = None,
+    ) -> Binding:
+        """Read a binding. `workload` and `placement`, if given, stand in for those in its spec."""
         spec, status = manifest.child("spec"), manifest.child("status")
         namespace = "" if manifest.kind == "ClusterResourceBinding" else manifest.namespace
         resource, groups = spec.child("resource"), spec.child("workloadAffinityGroups")
@@ -169,7 +175,7 @@ class Binding:
                 resource.text("uid"),
             ),
             workload=workload or Workload.read(spec),
-            placement=Placement.read(spec.child("placement")),
+            placement=placement or Placement.read(spec.child("placement")),
             targets=read_targets(manifest),
             evictions=evictions,
             evicted=tuple(each.share for each in evictions),
@@ -286,7 +292,9 @@ def pods_held(target: Target, components: Iterable[Component]) -> tuple[Componen
     if not target.components:
         return tuple(components)
     return tuple(
-        attrs.evolve(each, replicas=min(each.replicas, target.components.get(each.name, 0)))
+        each
+        if (given := target.components.get(each.name, 0)) >= each.replicas
+        else attrs.evolve(each, replicas=given)
         for each in components
     )
 
@@ -339,5 +347,5 @@ def _read_evictions(binding: Fields) -> tuple[Eviction, ...]:
 def _annotated_sizes(binding: Fields) -> dict[str, dict[str, int]]:
     if text := binding.at("metadata.annotations").text(HELD_COMPONENTS):
         with contextlib.suppress(msgspec.DecodeError):  # missing sizes mean unchanged ones
-            return msgspec.json.decode(text, type=dict[str, dict[str, _Size]])
+            return _decode_sizes(text)
     return {}

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import attrs
 
 from karmada_sched.model.fields import Fields, Manifest
+from karmada_sched.model.quantity import Quantity
 from karmada_sched.model.resources import ResourceList, add_resources, amount
 from karmada_sched.model.taints import Taint
 
@@ -37,8 +38,11 @@ class ResourceSummary:
     """Allocatable less allocated and allocating, at least 0; cpu is in millicores."""
 
     def __attrs_post_init__(self) -> None:
-        left = add_resources(self.allocatable, add_resources(self.allocated, self.allocating), -1)
-        spare = {name: max(amount(name, left[name]), 0) for name in self.allocatable}
+        taken, none = add_resources(self.allocated, self.allocating), Quantity()
+        spare = {
+            name: max(amount(name, size - taken.get(name, none)), 0)
+            for name, size in self.allocatable.items()
+        }
         object.__setattr__(self, "spare", spare)
 
 

@@ -23,7 +23,7 @@ _Result = TypeVar("_Result")
 
 def read_only(array: _Array) -> _Array:
     """Lock an array that plugins share."""
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 

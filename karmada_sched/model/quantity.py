@@ -74,7 +74,7 @@ class Quantity:
         return Quantity(self.nanos + other.nanos, self.binary if self.nanos else other.binary)
 
     def __sub__(self, other: Quantity) -> Quantity:
-        return self + other * -1
+        return Quantity(self.nanos - other.nanos, self.binary if self.nanos else other.binary)
 
     def __mul__(self, times: int) -> Quantity:
         return Quantity(self.nanos * times, self.binary)

@@ -9,6 +9,7 @@ MEMORY = "memory"
 PODS = "pods"
 
 ResourceList = Mapping[str, Quantity]
+_MILLI, _UNIT = Quantity.parse("1m"), Quantity.of(1)
 
 
 def amount(resource: str, quantity: Quantity) -> int:
@@ -51,7 +52,7 @@ def format_resources(resources: ResourceList) -> dict[str, str]:
 
 def of_amounts(amounts: Mapping[str, int]) -> dict[str, Quantity]:
     """The reverse of `amounts`."""
-    return {name: Quantity.parse("1m" if name == CPU else "1") * n for name, n in amounts.items()}
+    return {name: (_MILLI if name == CPU else _UNIT) * n for name, n in amounts.items()}
 
 
 def bulk(resources: Mapping[str, int]) -> tuple[int, int, int]:

@@ -66,7 +66,7 @@ class Credit:
                 if not fit.counts[0]:
                     held = held.copy()
                     held[row], if_grown[row] = 0, min(fit.growth[0], 1)
-        return held, held if np.array_equal(held, if_grown) else if_grown
+        return held, held if held is if_grown or np.array_equal(held, if_grown) else if_grown
 
     def _enlarged(self, target: Target) -> list[Component]:
         """For the pods of a set that have become larger, stand-ins of the size that they add."""

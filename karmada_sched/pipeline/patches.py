@@ -13,6 +13,7 @@ from karmada_sched.pipeline.job_split import split_annotation
 APPLIED_PLACEMENT = "policy.karmada.io/applied-placement"
 SUCCESS_MESSAGE = "Binding has been scheduled successfully."
 _TASKS, _SECONDS_OF_A_TASK = "gracefulEvictionTasks", 60
+_compact = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
 def merge(original: Json, patch: Json) -> dict[str, Any]:
@@ -31,10 +32,6 @@ def merge(original: Json, patch: Json) -> dict[str, Any]:
 def timestamp(moment: datetime) -> str:
     """A time as Kubernetes writes it."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), default=str)
 
 
 def placement_patch(
@@ -95,13 +92,13 @@ def status_patch(
 ) -> dict[str, Any]:
     """Sets the ``Scheduled`` condition and, on success, what the scheduler has observed."""
     stored = Fields(manifest)
-    succeeded = reason == "Success"
+    succeeded, stamp = reason == "Success", timestamp(now)
     condition = {
         "type": "Scheduled",
         "status": str(succeeded),
         "reason": str(reason),
         "message": message,
-        "lastTransitionTime": timestamp(now),
+        "lastTransitionTime": stamp,
     }
     conditions = [dict(each.raw) for each in stored.child("status").children("conditions")]
     old = next((each for each in conditions if each.get("type") == "Scheduled"), None)
@@ -113,7 +110,7 @@ def status_patch(
         old.update(condition)
     status: dict[str, Any] = {"conditions": conditions}
     if succeeded:
-        status["lastScheduledTime"] = timestamp(now)
+        status["lastScheduledTime"] = stamp
         status["schedulerObservedGeneration"] = stored.child("metadata").raw.get("generation")
         status["schedulerObservingAffinityName"] = affinity_name or None
     return {"status": status}

@@ -85,7 +85,7 @@ class Pipeline:
     def check_in_time(self) -> None:
         """Raise `DeadlineExceededError` if there is a call in `overdue`."""
         if self.overdue:
-            plugin, hook, *_ = self.overdue[0]
+            plugin, hook = self.overdue[0].plugin, self.overdue[0].hook
             raise DeadlineExceededError(
                 f"plugin {plugin} has used up its {self.timeout:g}s in {hook}, so the "
                 "result would depend on the speed of this machine"

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import logging
 import math
+import operator
 from collections.abc import Iterable, Mapping
 
 import attrs
@@ -40,6 +41,7 @@ from karmada_sched.model.workload import Workload
 from karmada_sched.pipeline.bindings import BindingIndex
 
 _log = logging.getLogger(__name__)
+_all_but_summary = operator.attrgetter(*attrs.fields_dict(Cluster).keys() - {"summary"})
 
 
 @attrs.frozen
@@ -58,7 +60,7 @@ class ClusterChange:
         old, new = self.old, self.new
         if not old or not new or self.reconfigured:
             return True
-        return attrs.evolve(old, summary=None) != attrs.evolve(new, summary=None)
+        return _all_but_summary(old) != _all_but_summary(new)
 
     @property
     def unsettles(self) -> bool:
@@ -222,7 +224,7 @@ class Cache:
             record.postponed = manifest
             return
         try:
-            stored = StoredBinding.read(manifest)
+            stored = StoredBinding.read(manifest, record.stored if record else None)
         except InputError as error:
             _log.warning("passing over %s", error)
             return

@@ -83,9 +83,17 @@ class Load:
 
 
 def _differences(old: Sequence[_Entry], new: Sequence[_Entry]) -> tuple[list[_Entry], list[_Entry]]:
-    """What follows the start that both have in common. Pods mostly come and go at the end."""
-    same = sum(1 for _ in itertools.takewhile(bool, map(operator.is_, old, new)))
-    return list(old[same:]), list(new[same:])
+    """What lies between the start and the end that both have in common."""
+    if old is new:
+        return [], []
+    start = _in_common(old, new)
+    old, new = old[start:], new[start:]
+    end = _in_common(reversed(old), reversed(new))
+    return list(old[: len(old) - end]), list(new[: len(new) - end])
+
+
+def _in_common(old: Iterable[object], new: Iterable[object]) -> int:
+    return sum(itertools.takewhile(bool, map(operator.is_, old, new)))
 
 
 def _sum(start: Mapping[str, int], more: Iterable[tuple[Mapping[str, int], int]]) -> dict[str, int]:

@@ -47,7 +47,7 @@ def regroup(
 
     for row in changed_rows:
         gone, come = before[row].changes_to(after[row])
-        count(row, gone, -1)
+        count(row, gone if groups else (), -1)  # most indexes are empty, and so lose nothing
         count(row, come, 1)
     for key in copied:
         if not result[key]:

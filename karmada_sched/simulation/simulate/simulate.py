@@ -56,7 +56,7 @@ class _Life:
 
 
 @contextlib.contextmanager
-def _fewer_collections() -> Iterator[None]:
+def fewer_collections() -> Iterator[None]:
     """Or the collector walks the whole input again and again, for a tenth of the time."""
     before = gc.get_threshold()
     gc.set_threshold(before[0] and max(before[0], _ALLOCATIONS_BETWEEN_COLLECTIONS))
@@ -66,7 +66,6 @@ def _fewer_collections() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
-@_fewer_collections()
 def simulate_scene(
     pipeline: Pipeline, scene: Scene, until: float, on_progress: Progress
 ) -> Simulation:
@@ -199,6 +198,8 @@ class _Record(Listener):
         return sum(used[name] / self._largest[name] for name in sorted(used))
 
     def _note(self, series: list[tuple[float, float]], value: float) -> None:
+        if series and series[-1][1] == value:
+            return
         if series and series[-1][0] == self._now:
             series.pop()
         if not series or series[-1][1] != value:

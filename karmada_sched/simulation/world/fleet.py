@@ -144,7 +144,9 @@ class Fleet:
 
     def rules(self) -> Run:
         """A run of the plugins by which members bind pods, at the fleet's time."""
-        return attrs.evolve(self._rules(), now=self.now)
+        run = self._rules()
+        run.now = self.now
+        return run
 
     def cluster(self, name: str) -> Cluster:
         """What the control plane knows of a member."""

@@ -1,5 +1,7 @@
 """Gives each pod the node that the member's kube-scheduler would."""
 
+import numpy as np
+
 from karmada_sched import BoolArray, Deadline, Objects, Packing, PackingProblem
 from karmada_sched_plugins.packing.pod_by_pod import place_sets
 from karmada_sched_plugins.packing.scores import Preferences, ResourceScores
@@ -24,7 +26,7 @@ class _Ranking:
         self._pods_to_rank = max(_MOST_PODS_RANKED, sure_sets * sum(problem.replicas))
 
     def best(self, component: int, allowed: BoolArray) -> int:
-        if not self._pods_to_rank:
+        if not self._pods_to_rank or np.count_nonzero(allowed) <= 1:
             return int(allowed.argmax())
         scores = self._resources[self._profiles[component]].of(component, allowed) + 1
         if preferences := self._preferences[component]:

@@ -110,3 +110,19 @@ def test_a_subclass_must_say_for_itself_that_it_accepts_many_members():
     plugin, members = Inherits(), {name: [node("n"), pod("n")] for name in "abcd"}
     karmada_sched.estimate(map(cluster, members), deployment(), members=members, plugins=[plugin])
     assert plugin.seen == {1}
+
+
+def test_a_queue_caps_sets_on_its_member_among_others_that_have_none():
+    queue = {
+        "apiVersion": "scheduling.volcano.sh/v1beta1",
+        "kind": "Queue",
+        "metadata": {"name": "default"},
+        "spec": {"capability": {"cpu": "2"}},
+    }
+    members = {name: [node("n", cpu=8), pod("n")] for name in "abe"}
+    members["c"] = [node("n", cpu=64), pod("n"), queue]
+    members["d"] = [node("n", cpu=32), pod("n"), queue]
+    rules = policy(placement("aggregated", spread={"cluster": (1, 1)}))
+    gang = volcano_job({"worker": (2, {"cpu": 2})})
+    run = karmada_sched.simulate(rules, gang, members=members, on_warning=len)
+    assert [*run.workloads[0].clusters] in (["a"], ["b"], ["e"])
