@@ -5,15 +5,17 @@ from __future__ import annotations
 import base64
 import logging
 import re
-import ssl
 import threading
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
 
 from karmada_sched.errors import ConfigError, describe
+
+if TYPE_CHECKING:
+    import ssl
 
 _log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LOOKS = 1.0
@@ -56,6 +58,8 @@ class TlsFiles:
 
         :raises ConfigError: If one is missing or malformed, or the key is not the certificate's.
         """
+        import ssl  # slow to load, and most commands never come here
+
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
         blamed = f"{self.cert} with {self.key}"
         try:

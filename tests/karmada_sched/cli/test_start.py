@@ -32,6 +32,7 @@ def state_after(program, *arguments, **variables):
     [
         ("--help", {"attrs", "numpy"}),
         ("demo", {"karmada_sched.report.page", "karmada_sched.simulation.world"}),
+        ("demo", {"karmada_sched_plugins.sharing", "ssl"}),
     ],
 )
 def test_a_command_loads_only_what_it_needs(word, needless):
