@@ -22,9 +22,9 @@ class Evictor:
     def __init__(self, state: State, outbox: Outbox, shares: Shares) -> None:
         self._state, self._outbox, self._shares = state, outbox, shares
 
-    def evict(self, now: float) -> list[Record]:
-        """Write the evictions that are due. Gives the claimants whose victims may not all go."""
-        void = []
+    def evict(self, now: float) -> tuple[list[Record], list[Record]]:
+        """Gives the victims whose writes it has queued, and the claimants whose claims are void."""
+        victims, void = [], []
         for claimant, claim in self._state.claimants():
             # A claimant that was woken, or that a new leader has not tried, may need no victim.
             if claim != claimant.stored.claim or claimant.turn.stage is not Stage.WAITING:
@@ -45,7 +45,8 @@ class Evictor:
                 )
                 victim.note(now, f"preempted from {share.cluster} by {claimant.key}")
                 self._outbox.add(Preempt(victim.stored, mark))
-        return void
+                victims.append(victim)
+        return victims, void
 
     def can_evict_all(self, claimant: Record, claim: StoredClaim, now: float) -> bool:
         """Whether the victims that are left may still go, as far as can be told yet."""

@@ -29,7 +29,7 @@ from karmada_sched.model.resources import amounts
 from karmada_sched.model.workload import Component, Demand
 from karmada_sched.pipeline.decision import Decision
 from karmada_sched.pipeline.job_split import split_of
-from karmada_sched.pipeline.obstacle import Cause, Obstacle
+from karmada_sched.pipeline.obstacle import Cause, Obstacle, Shortage
 from karmada_sched.pipeline.pipeline import Pipeline
 from karmada_sched.pipeline.share import Share
 from karmada_sched.pipeline.world import World
@@ -178,11 +178,18 @@ class Trial:
             return self._real_nodes(cluster, member, table, wanted)
         return self._summary_as_node(cluster, wanted)
 
+    @lazy
+    def _shortages(self) -> Sequence[Shortage]:
+        """What divided replicas lack on one cluster changes with the others' room as they wait."""
+        known, wait = self._obstacle.shortages, self._record.turn.wait
+        is_old = wait is not None and wait.obstacle is self._obstacle
+        if is_old and any(e.demand.unit == "replicas" and e.most_clusters != 1 for e in known):
+            return self().obstacle.shortages or known
+        return known
+
     def _wanted(self, cluster: str) -> Demand | None:
         # A set that has grown needs only its added pods where it is, and that shortage is last.
-        shortages = (
-            each for each in reversed(self._obstacle.shortages) if cluster in each.count_on
-        )
+        shortages = (each for each in reversed(self._shortages) if cluster in each.count_on)
         if (shortage := next(shortages, None)) is None:
             return None
         demand, binding = shortage.demand, self._record.sized

@@ -94,15 +94,16 @@ class SchedulingLoop:
             self._outcomes.end_write(record, event, now)
         # 3. Wake those whose wait may be over.
         self._waiting.wake(changes, now)
-        # 4. Take the next one, unless the writes are behind, a higher priority's resource is just
+        # 4. Evict the victims of the claims that are stored. The next turn is to see their room.
+        is_evicting = self._evict(now)
+        # 5. Take the next one, unless the writes are behind, a higher priority's resource is just
         #    being read, or the precheck shows it no hope.
-        head = None if self._outbox.is_full else self._next_in_line(now)
+        head = None if is_evicting or self._outbox.is_full else self._next_in_line(now)
         if head and self._waiting.is_worth_a_decision(head, now):
-            # 5. Decide, let higher priorities go first, and then write, or claim room and wait.
+            # 6. Decide, let higher priorities go first, and then write, or claim room and wait.
             self._take_turn(head, now)
-        # 6. Evict the victims of the claims that are stored. One that has become void is made anew.
-        for record in self._evictor.evict(now):
-            self.queue.wake(record, waits.DECIDE_AGAIN, now)
+        if head:
+            self._evict(now)  # it may be a claimant, which the next step may wake again
         done = self._decided, self._outcomes.settled
         self._decided, self._outcomes.settled = [], []
         return done
@@ -123,6 +124,13 @@ class SchedulingLoop:
         if self.queue.has_head and not self._outbox.is_full:
             return max(now, self._paused_until)
         return self._waiting.next_sweep
+
+    def _evict(self, now: float) -> bool:
+        """Gives whether any victim goes. A claim that has become void is made anew."""
+        victims, void = self._evictor.evict(now)
+        for record in void:
+            self.queue.wake(record, waits.DECIDE_AGAIN, now)
+        return bool(victims)
 
     def _next_in_line(self, now: float) -> Record | None:
         reads, self._paused_until = self._state.templates.reads, -math.inf

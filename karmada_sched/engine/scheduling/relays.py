@@ -29,8 +29,11 @@ class Relays:
                 if (wait := record.turn.wait) and self._precheck.bounds_allow(record, wait):
                     queue.wake(record, waits.ROOM, now)
 
-    def offer_preemption(self, *, anywhere: bool) -> None:
-        """Have the plugins that make room asked again, once the free room has been offered.
+    def offer_preemption(self, now: float, *, anywhere: bool) -> None:
+        """Have the plugins that make room asked again.
+
+        That is in one wave with the offer of the room itself. So the queue's order alone tells
+        who gets it, and not whom a precheck has spared a turn.
 
         :param anywhere: Evictions may now free more, even where no room has been gained.
         """
@@ -38,11 +41,12 @@ class Relays:
         for cohort in queue.cohorts if queue.has_subscribers(waits.RETRY_PREEMPTION) else ():
             if self._are_all_asked(cohort):
                 for record in cohort.members:
-                    queue.offer_preemption_later(record)
+                    if self._may_be_asked(record, now):
+                        queue.wake(record, waits.RETRY_PREEMPTION, now)
                 continue
             for lack in cohort.lacks_after_evictions if anywhere else ():
                 lack.doubt_all()
-            queue.relays_due.append(Relay(cohort, waits.RETRY_PREEMPTION, queue.wave + 1))
+            self._pass_on(Relay(cohort, waits.RETRY_PREEMPTION, queue.wave), now)
 
     def go_on(self, now: float) -> None:
         """Have each relay that is due wake its next member."""
@@ -80,30 +84,31 @@ class Relays:
             queue.relays_due.append(Relay(cohort, waits.DECIDE_AGAIN, queue.wave))
 
     def _pass_on(self, relay: Relay, now: float) -> None:
-        find = self._next_for_room if relay.topic == waits.ROOM else self._next_for_claim
-        if record := find(relay, now):
+        is_for_room = relay.topic == waits.ROOM
+        if (
+            record := self._next_for_room(relay)
+            if is_for_room
+            else self._next_for_claim(relay, now)
+        ):
             self._queue.wake_in_relay(record, relay, now)
 
-    def _next_for_room(self, relay: Relay, now: float) -> Record | None:
-        """One that evictions may help gets its turn too, before a lower priority takes the room."""
-        cohort, queue = relay.cohort, self._queue
-        may_claim = queue.has_subscribers(waits.RETRY_PREEMPTION) and self._hopes.of_claim(cohort)
-        if not may_claim and not self._hopes.of_room(cohort):
-            return None
-        for record in cohort.after(relay.reached):
-            if (wait := record.turn.wait) and self._precheck.bounds_allow(record, wait):
-                # The offer of preemption comes a step after the sweep, and may trail this relay.
-                if may_claim and relay.reached >= 0 and wait.retry_preemption_from <= now:
-                    queue.wake(record, waits.RETRY_PREEMPTION, now)
-                return record
+    def _next_for_room(self, relay: Relay) -> Record | None:
+        if self._hopes.of_room(relay.cohort):
+            for record in relay.cohort.after(relay.reached):
+                if (wait := record.turn.wait) and self._precheck.bounds_allow(record, wait):
+                    return record
         return None
 
     def _next_for_claim(self, relay: Relay, now: float) -> Record | None:
-        """Those that were asked only lately are left to an alarm."""
         if self._hopes.of_claim(relay.cohort):
             for record in relay.cohort.after(relay.reached):
-                is_due = (wait := record.turn.wait) and wait.retry_preemption_from <= now
-                if is_due or relay.topic == waits.DECIDE_AGAIN:
+                if relay.topic == waits.DECIDE_AGAIN or self._may_be_asked(record, now):
                     return record
-                self._queue.offer_preemption_later(record)
         return None
+
+    def _may_be_asked(self, record: Record, now: float) -> bool:
+        """One that was asked only lately is left to an alarm."""
+        if (wait := record.turn.wait) and wait.retry_preemption_from <= now:
+            return True
+        self._queue.offer_preemption_later(record)
+        return False

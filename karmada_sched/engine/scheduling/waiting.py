@@ -76,7 +76,7 @@ class Waiting:
         has_read = bool(changes.sized and self._timings.reads_retry_preemption)
         if has_more or has_read:
             # What is too little by itself may be enough together with the room of victims.
-            self._relays.offer_preemption(anywhere=has_read)
+            self._relays.offer_preemption(now, anywhere=has_read)
         if self.next_sweep <= now:
             self._sweep(now)
 

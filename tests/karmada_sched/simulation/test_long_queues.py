@@ -9,6 +9,7 @@ from karmada_sched import Later, hookimpl, simulate
 from karmada_sched.engine.preemption.make_room import RoomMaker
 from karmada_sched.engine.scheduling.hopes import Hopes
 from karmada_sched.engine.scheduling.precheck import RetryPrecheck
+from karmada_sched.engine.scheduling.relays import Relays
 from karmada_sched.testing import binding, node, placement
 from tests.helpers import GPU
 from tests.karmada_sched.simulation.scenes import ONE, by_name, gpu_nodes, job
@@ -26,9 +27,11 @@ def random_job(rng, number):
     return binding(f"job-{number}", priority=rng.randrange(3), **shape, **times)
 
 
-@pytest.mark.parametrize("enable", ["*", PREEMPTION])
-@pytest.mark.parametrize("seed", range(2))
-def test_a_cohort_without_hope_has_no_member_that_could_start(seed, enable, monkeypatch):
+@pytest.mark.parametrize(
+    ("enable", "seed"),
+    [("*", 0), ("*", 1), *((PREEMPTION, seed) for seed in (0, 1, 14, 21, 23, 52, 182))],
+)
+def test_cohorts_give_the_answers_of_waking_each_that_waits(seed, enable, monkeypatch):
     rng = random.Random(seed)
     jobs = [random_job(rng, number) for number in range(16)]
 
@@ -37,9 +40,17 @@ def test_a_cohort_without_hope_has_no_member_that_could_start(seed, enable, monk
         return [(each.started, each.placements, each.evictions) for each in run.workloads]
 
     in_cohorts = outcome()
+    monkeypatch.setattr(Relays, "_are_all_asked", lambda *_: True)
     for name in ("of_room", "of_claim"):
         monkeypatch.setattr(Hopes, name, lambda *_: True)
     assert in_cohorts == outcome()
+
+
+def test_freed_room_that_helps_a_preemptor_is_not_first_given_to_a_lower_priority():
+    jobs = [job("stays", 4), job("ends", 4, 2, runs=1000)]
+    jobs += [job("small", 4, at=400), job("large", 8, 1, at=500)]
+    runs = by_name(simulate(jobs, members={"a": gpu_nodes(8)}, enable=PREEMPTION))
+    assert (runs["large"].started, runs["small"].placements) == (1000, ())
 
 
 @pytest.mark.parametrize("enable", ["*", PREEMPTION])
