@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from karmada_sched import ConfigError, Scheduler, schedule, simulate
+from karmada_sched.engine.scheduling.waiting import Waiting
 from karmada_sched.testing import binding, cluster, configuration, deployment
 from tests.helpers import GPU
 from tests.karmada_sched.engine.jobs import binding_of, job_cluster
@@ -67,7 +68,8 @@ def test_namespaces_of_one_tenant_share_its_share():
 NOMINAL = tenants(a={"nominal": {GPU: 4}}, b={"nominal": {GPU: 8}})
 
 
-def test_a_later_workload_of_the_same_size_does_not_take_borrowed_room_back_first():
+def test_a_later_workload_of_the_same_size_does_not_take_borrowed_room_back_first(monkeypatch):
+    monkeypatch.setattr(Waiting, "_preemption_pause", 20)  # as in a long queue
     jobs = [
         *(job(name, 4, namespace="b") for name in ("own", "own-too")),
         service("first", 1, 4, namespace="a", at=10),
