@@ -216,7 +216,7 @@ class SchedulingLoop:
         member would spread these pods over them too, so that its victims had died in vain.
         """
         self._precheck.forget_estimates()
-        claimants = [] if record.claim else self._relays.claimants(record.turn.rank, taken)
+        claimants = self._relays.claimants(record, taken)
         for rival in (*self._relays.rivals(record.turn.rank, taken), *claimants):
             contested, wait = taken if want_the_same(record, rival) else (), rival.turn.wait
             is_hopeful = wait and self._precheck.may_succeed(rival, wait, contested)

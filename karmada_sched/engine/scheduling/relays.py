@@ -63,11 +63,13 @@ class Relays:
             found += cohort.members if self._hopes.of_room(cohort, contested) else cohort.woken
         return sorted(found, key=lambda each: (-each.turn.rank, each.turn.arrival))
 
-    def claimants(self, rank: int, contested: Set[str]) -> list[Record]:
-        """Those of a rank that have claimed room on one of these clusters; the oldest first."""
+    def claimants(self, taker: Record, contested: Set[str]) -> list[Record]:
+        """Those of its rank with a stronger claim on one of these clusters; the oldest first."""
+        rank, own = taker.turn.rank, _strength_of_claim(taker)
         cohorts = (each for each in self._queue.cohorts if each.has_claims and each.rank == rank)
         members = (record for cohort in cohorts for record in cohort.members)
-        found = (e for e in members if any(hold.cluster in contested for hold in e.holds))
+        stronger = (each for each in members if _strength_of_claim(each) > own)
+        found = (e for e in stronger if any(hold.cluster in contested for hold in e.holds))
         return sorted(found, key=lambda each: each.turn.arrival)
 
     def _are_all_asked(self, cohort: Cohort) -> bool:
@@ -112,3 +114,8 @@ class Relays:
             return True
         self._queue.offer_preemption_later(record)
         return False
+
+
+def _strength_of_claim(record: Record) -> tuple[bool, bool]:
+    """One that has cost victims their work is stronger than one that only waits."""
+    return bool(record.claim), bool(record.claim and record.claim.victims)

@@ -53,7 +53,13 @@ def holds_for_claim(
         pods = hold.pods and attrs.evolve(
             hold.pods, is_claim=True, once_gone=leaving, may_move=claim.may_move
         )
-        yield attrs.evolve(hold, pods=pods, until=_end_of(claim), unneeded_until=start_by)
+        yield attrs.evolve(
+            hold,
+            pods=pods,
+            until=_end_of(claim),
+            unneeded_until=start_by,
+            evicts=bool(claim.victims),
+        )
 
 
 def is_in_the_way(awaited: Victim, records: Mapping[str, Record]) -> bool:

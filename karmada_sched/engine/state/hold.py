@@ -55,6 +55,8 @@ class Hold:
     """For any other: what its binding counts as having there, for quota and affinity."""
     unneeded_until: float = -math.inf
     """Work that its deadline ends by then may use the room meanwhile."""
+    evicts: bool = False
+    """Whether it is of a claim that has victims."""
 
     @property
     def slot(self) -> Slot:

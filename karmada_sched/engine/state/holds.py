@@ -60,18 +60,24 @@ class Holds:
         """The selective holds that count against a binding that starts then, strongest first."""
         if not self.selective:
             return []
-        own_claims = (each.against for each in record.holds if each.purpose is Purpose.CLAIM)
+        claimed = {e.cluster: e.against for e in record.holds if e.purpose is Purpose.CLAIM}
+        newcomer = Precedence(-record.binding.priority)
         own = {
-            Purpose.CLAIM: next(own_claims, None) or Precedence(-record.binding.priority),
+            Purpose.CLAIM: next(iter(claimed.values()), None) or newcomer,
             Purpose.UNWRITTEN: Precedence(-record.turn.rank),
         }
+
+        def precedence_at(hold: Hold) -> Precedence:
+            """The age of a claim elsewhere gives no right to what another's victims leave."""
+            return newcomer if hold.evicts and hold.cluster not in claimed else own[hold.purpose]
+
         others = (each for each in self.selective.values() if each is not record)
         ends_by = starting + record.deadline_seconds
         holding = [
             (hold.against, hold)
             for other in others
             for hold in other.holds
-            if hold.against and hold.against < own[hold.purpose] and ends_by > hold.unneeded_until
+            if hold.against and hold.against < precedence_at(hold) and ends_by > hold.unneeded_until
         ]
         return [hold for _, hold in sorted(holding, key=lambda each: each[0])]
 

@@ -103,7 +103,7 @@ class Preemption:
         search = _Search(trial, cause, ranking, objection, protections, deadline)
         for victims in search.choices(candidates):
             if (decision := trial(victims)).scheduled:
-                if not victims:
+                if not victims or trial().scheduled:
                     return Later("the evictions that are under way make room for it too")
                 return Claim(decision, victims)
         if not protections and not candidates:

@@ -18,10 +18,16 @@ def urgent_job(cpu):
     return binding("urgent", ONE, components={"w": (1, {"cpu": cpu})}, priority=9)
 
 
-def summary(cpu):
+class OnlyForUrgent:
+    @hookimpl
+    def protect_victims(self, binding):
+        return None if binding.name == "urgent" else lambda _: "a rule"
+
+
+def summary(cpu, name="a"):
     """Of a full cluster."""
     found = cluster(
-        "a", cpu=cpu, apis=[JOB, ("apps/v1", "Deployment"), ("batch.volcano.sh/v1alpha1", "Job")]
+        name, cpu=cpu, apis=[JOB, ("apps/v1", "Deployment"), ("batch.volcano.sh/v1alpha1", "Job")]
     )
     found["status"]["resourceSummary"]["allocated"] = {"cpu": str(cpu)}
     return found
@@ -79,12 +85,6 @@ def test_it_gives_up_one_more_if_the_member_has_freed_the_wrong_node():
 @pytest.mark.parametrize("freed", [0, 1])
 def test_the_first_node_that_is_freed_goes_to_the_preemptor_whichever_it_has_claimed(freed):
     """The member would spread another's pods over the claimed node too, once that is free."""
-
-    class OnlyForUrgent:
-        @hookimpl
-        def protect_victims(self, binding):
-            return None if binding.name == "urgent" else lambda _: "a rule"
-
     pods = [pod(name, cpu=2, labels={"job-name": "low"}) for name in ("n0", "n1")]
     member = Followed(node("n0", cpu=2), node("n1", cpu=2), *pods)
     rig = Rig(OnlyForUrgent, enable=ON, members={"a": member}, reads_templates=True)
@@ -96,6 +96,42 @@ def test_the_first_node_that_is_freed_goes_to_the_preemptor_whichever_it_has_cla
     rig.run()
     end(rig, member, pods[freed])
     assert (outcome(rig, urgent), shares(rig.get(earlier))) == ({"a": 0}, {})
+
+
+def running(name, on, cpu, pods=1, **options):
+    """A Job, its binding, and a member with a node for each of its pods."""
+    resource = job(name, pods, template=deployment(name, cpu=cpu)["spec"]["template"])
+    held = placed(binding_of(resource, ONE, replicas=pods, cpu=cpu, held={on: pods}, **options))
+    own = [pod(f"n{n}", cpu=cpu, labels={"job-name": name}) for n in range(pods)]
+    member = Followed(*(node(f"n{n}", cpu=cpu) for n in range(pods)), *own)
+    return [summary(cpu * pods, on), resource, held], member, own
+
+
+def test_an_older_claim_on_another_cluster_gets_none_of_the_room_that_victims_leave():
+    on_a, a, pods = running("low", "a", 2, pods=2)
+    on_b, b, _ = running("stays", "b", 2, priority=10)
+    options = {"members": {"a": a, "b": b}, "reads_templates": True}
+    rig = Rig(OnlyForUrgent, enable=f"{ON},StarvationGuard", **options)
+    rig.put(*on_b, patient := binding("patient", ONE, cpu=2, priority=9))
+    rig.run(700)
+    assert '"b"' in rig.get(patient)["metadata"]["annotations"]["karmada-sched/claim"]
+    rig.put(*on_a, urgent := binding("urgent", ONE, replicas=2, cpu=2, priority=9))
+    rig.run(10)
+    for each in pods:
+        end(rig, a, each)
+    assert (shares(rig.get(urgent)), shares(rig.get(patient))) == ({"a": 2}, {})
+
+
+def test_nobody_goes_if_the_victims_on_another_cluster_leave_room_for_two():
+    on_a, a, pods = running("large", "a", 5)
+    on_b, b, _ = running("small", "b", 2)
+    rig = Rig(enable=ON, members={"a": a, "b": b}, reads_templates=True)
+    rig.put(*on_a, *on_b, urgent_job(3))
+    rig.run(10)
+    rig.put(second := binding("second", ONE, cpu=2, priority=9))
+    rig.run(10)
+    end(rig, a, *pods)
+    assert (shares(rig.get(on_b[-1])), shares(rig.get(second))) == ({"b": 1}, {"a": 1})
 
 
 @pytest.mark.parametrize("has_finished", [True, False])

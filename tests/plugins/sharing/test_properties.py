@@ -35,7 +35,7 @@ def random_jobs(seed, count=45):
 
 
 @pytest.mark.parametrize("plugins", ["*,Preemption", ALL])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, 12, 22])
 def test_no_eviction_is_in_vain_and_none_makes_a_loop(seed, plugins):
     config = configuration({"FairShare": {"tenants": TEAMS}, "Preemption": {"minRunSeconds": 0}})
     run = simulate(random_jobs(seed), members=MEMBERS, enable=plugins, config=config)
