@@ -10,6 +10,7 @@ PODS = "pods"
 
 ResourceList = Mapping[str, Quantity]
 _MILLI, _UNIT = Quantity.parse("1m"), Quantity.of(1)
+_BINARY_UNITS = (("Pi", 2**50), ("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
 
 
 def amount(resource: str, quantity: Quantity) -> int:
@@ -59,3 +60,17 @@ def bulk(resources: Mapping[str, int]) -> tuple[int, int, int]:
     """Orders sizes by their devices, then their cpu, and then their memory."""
     devices = sum(value for name, value in resources.items() if "/" in name)
     return devices, resources.get(CPU, 0), resources.get(MEMORY, 0)
+
+
+def amount_in_words(resource: str, amount: int, *, exact: bool = False) -> str:
+    """For example ``0.25`` or ``1.5Ti``. An amount of cpu is given in millicores.
+
+    :param exact: Rather use a smaller unit than round, down to ``Mi``.
+    """
+    if resource == CPU:
+        return f"{amount / 1000:,.3f}".rstrip("0").rstrip(".")
+    if resource in (MEMORY, "ephemeral-storage") or resource.startswith("hugepages-"):
+        for unit, size in _BINARY_UNITS:
+            if amount >= size and not (exact and amount * 10 % size and size > 2**20):
+                return f"{amount / size:,.1f}".removesuffix(".0") + unit
+    return f"{amount:,}"

@@ -17,7 +17,7 @@ from karmada_sched.member.estimate.survey import Survey
 from karmada_sched.model.columns import BoolArray, IntArray
 from karmada_sched.model.gist import gist_of, with_gist
 from karmada_sched.model.quantity import INT32_MAX
-from karmada_sched.model.resources import CPU, MEMORY
+from karmada_sched.model.resources import amount_in_words
 
 _SINGULAR = {"have": "has", "run": "runs", "are": "is"}
 
@@ -116,17 +116,6 @@ def _tally(
         count(~constraint.allowed(component), f"have {constraint.reason}")
     count(uncounted, f"have {last_reason or 'room for only part of a set'}")
     return tally
-
-
-def amount_in_words(resource: str, amount: int, *, exact: bool = False) -> str:
-    """For example ``0.25`` or ``1.5Ti``. An amount of cpu is given in millicores."""
-    if resource == CPU:
-        return f"{amount / 1000:,.3f}".rstrip("0").rstrip(".")
-    if resource in (MEMORY, "ephemeral-storage") or resource.startswith("hugepages-"):
-        for unit, size in (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20)):
-            if amount >= size and not (exact and amount * 10 % size and unit != "Mi"):
-                return f"{amount / size:.1f}".removesuffix(".0") + unit
-    return f"{amount:,}"
 
 
 def counts_when_empty(survey: Survey, starts: Sequence[int] = (0,)) -> list[int]:

@@ -8,10 +8,9 @@ from collections.abc import Hashable, Iterable, Mapping
 import attrs
 
 from karmada_sched.errors import counted
-from karmada_sched.member.estimate.limits import amount_in_words
 from karmada_sched.member.growth.new_nodes import NewNode
 from karmada_sched.model.fields import EMPTY
-from karmada_sched.model.resources import CPU, MEMORY
+from karmada_sched.model.resources import CPU, MEMORY, amount_in_words
 from karmada_sched.model.workload import Demand, without_empty
 from karmada_sched.simulation.world.hosts import Host, NodeHost
 
