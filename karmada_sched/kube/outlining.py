@@ -65,7 +65,7 @@ class PodOutliner:
     def _outlined(self, pod: Any) -> tuple[str, OutlinedPod]:
         namespace, name, version, node_name = _texts_of(pod)
         shape = digest(msgspec.json.encode(self._shape(pod)))
-        outline = Outline(namespace, name, "" if node_name is msgspec.UNSET else node_name, shape)
+        outline = Outline(namespace, name, node_name or "", shape)
         return version, OutlinedPod(outline, partial(self._whole, pod))
 
     def _whole(self, pod: Any) -> Manifest:
@@ -114,7 +114,7 @@ def _field(tree: FieldTree, shape: FieldTree | None, path: _Path) -> tuple[Any, 
     if path in _REQUIRED_TEXTS:
         return str, msgspec.NODEFAULT
     if path == _NODE_NAME:
-        return str | msgspec.UnsetType, msgspec.UNSET
+        return str | None, None
     if not tree or (shape is None and path[:-1] in _MAPPINGS):
         return msgspec.Raw, _MISSING
     part = _struct(tree, shape or {}, path)

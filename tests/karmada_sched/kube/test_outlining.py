@@ -16,6 +16,7 @@ from karmada_sched.member.table.feed import POD, MemberFeed
 from karmada_sched.model.fields import LiveManifest
 from karmada_sched.testing import pod
 
+LEFT_OUT = ...
 ANTI_AFFINITY = {"podAntiAffinity": {"required": [{"topologyKey": "zone"}]}}
 UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
 VARIATIONS = {
@@ -24,7 +25,7 @@ VARIATIONS = {
     "metadata.annotations": [{"a.b/c": "1"}, {"a.b/c": "2", "other": "é"}],
     "metadata.ownerReferences": [[{"kind": "Job"}], [{"kind": "DaemonSet"}]],
     "metadata.deletionTimestamp": ["2026-01-01T00:00:00Z"],
-    "spec.nodeName": ["", None, "other", 7],
+    "spec.nodeName": ["", None, LEFT_OUT, "other", 7],
     "spec.priority": [-1, 5, "high"],
     "spec.overhead": [{"cpu": "1"}, {"cpu": "1e30"}],
     "spec.affinity": [None, ANTI_AFFINITY, {"nodeAffinity": {}}, []],
@@ -52,6 +53,8 @@ def edited(edits):
     for path, value in edits:
         part, key = path.split(".")
         raw.setdefault(part, {})[key] = value
+        if value is LEFT_OUT:
+            del raw[part][key]
     return raw
 
 
@@ -81,6 +84,8 @@ def state(feed):
     st.sampled_from(["list", "watch"]),
 )
 @example([[("spec.nodeName", "")]], NEEDS[2], "list")
+@example([[("spec.nodeName", LEFT_OUT)], [("spec.nodeName", "")]], NEEDS[2], "list")
+@example([[("spec.nodeName", LEFT_OUT)]], NEEDS[2], "watch")
 def test_outlines_change_no_pod(edits, needs, how):
     resizing = [("status.containerStatuses", VARIATIONS["status.containerStatuses"][0])]
     pods = [edited(each) for each in ([], resizing, *edits, *([*resizing, *e] for e in edits))]
