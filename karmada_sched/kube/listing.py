@@ -127,7 +127,10 @@ class Collection:
             api, position = api.using(limiter=Limiter()), {"continue": token}
 
     def changes(self, version: str, seconds: int) -> Generator[Change | Lull | None, None, None]:
-        """What happens after `version`, for `seconds`. ``None`` is just a sign of life."""
+        """What happens after `version`, for `seconds`.
+
+        ``None`` is just a sign of life. The first thing is always one, once the answer has begun.
+        """
         query = self._query | {
             "watch": "true",
             "resourceVersion": version,

@@ -90,10 +90,10 @@ class Watch:
         self._version = ""
         self._is_stopped, self._sleeper = False, Sleeper()
         self._shares_threads, self._gathers = shares_threads, gathers
-        self._listers, self._readers = (
+        self._listers, self._askers, self._readers = (
             _shared_workers(event_loop())
             if shares_threads
-            else [Workers(f"watch-{self._name}")] * 2
+            else [Workers(f"watch-{self._name}")] * 3
         )
         self._held_up: list[Sleeper] = []
         """The watches that are waiting `behind` this one."""
@@ -218,6 +218,7 @@ class Watch:
 
     async def _follow(self) -> None:
         with contextlib.closing(self._collection.changes(self._version, self._seconds)) as changes:
+            await self._askers.run(partial(self._ask, changes))
             read, last_read = partial(self._read, changes), time.monotonic()
             while not self._is_stopped and (lull := await self._readers.run(read)):
                 self._wake_those_held_up()
@@ -228,6 +229,12 @@ class Watch:
                     await self._sleeper.sleep(lull.deadline - now, or_readable=lull.socket)
                 last_read = now
         self._wake_those_held_up()
+
+    def _ask(self, changes: Iterator[object]) -> None:
+        """Send the request, and wait until its answer begins."""
+        if not self._is_stopped:
+            next(changes)
+            self._hear(time.monotonic())
 
     def _read(self, changes: Iterator[Change | Lull | None]) -> Lull | None:
         """Report what has come. ``None`` says that the request is over."""
@@ -262,8 +269,8 @@ class Watch:
 
 @functools.cache
 def _shared_workers(_loop: asyncio.AbstractEventLoop) -> list[Workers]:
-    """Two sets, so that no change waits for a long list."""
-    return [Workers("list-members"), Workers("watch-members")]
+    """Three sets, so that no change waits for a long list or for a distant server's answer."""
+    return [Workers("list-members"), Workers("ask-members"), Workers("watch-members")]
 
 
 class Watches:

@@ -40,7 +40,8 @@ class Workers:
         self._jobs: deque[_Job] = deque()
         self._outcomes: deque[Callable[[], None]] = deque()
         """They go to the loop once no job waits, or at its next check: waking it is costly."""
-        self._changed, self._turn = threading.Condition(), threading.Lock()
+        self._changed = threading.Condition()
+        self._turn, self._turn_began = threading.Lock(), 0.0
         self._progress: dict[threading.Thread, float] = {}
         """When each thread was last seen to get on."""
         self._has_idle_thread = self._is_checking = False
@@ -60,12 +61,18 @@ class Workers:
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
         """For long jobs to compute in, one at a time, or other threads would hardly get to run."""
-        self._progress[threading.current_thread()] = math.inf
+        thread = threading.current_thread()
+        self._progress[thread] = math.inf
+        while not (turn := self._turn).acquire(timeout=_SECONDS_UNTIL_STALLED):
+            with self._changed:
+                if time.monotonic() - self._turn_began >= _SECONDS_UNTIL_STALLED:
+                    # A stalled job keeps the old lock, and the others go on without it.
+                    self._turn, self._turn_began = threading.Lock(), time.monotonic()
+        self._progress[thread] = self._turn_began = time.monotonic()
         try:
-            with self._turn:
-                yield
+            yield
         finally:
-            self._progress[threading.current_thread()] = time.monotonic()
+            turn.release()
 
     def _settle(self) -> None:
         while self._outcomes:
@@ -97,7 +104,7 @@ class Workers:
     def _do(self, job: _Job) -> None:
         try:
             outcome = partial(job.result.set_result, job.work())
-        except StopIteration as error:  # which a future refuses
+        except (StopIteration, SystemExit) as error:  # a future refuses one, the other ends a loop
             outcome = partial(job.result.set_exception, RuntimeError(repr(error)))
         except Exception as error:
             outcome = partial(job.result.set_exception, error)

@@ -33,12 +33,12 @@ def chunk(data):
 class Handler(http.server.BaseHTTPRequestHandler):
     """Lists are empty. Each watch adds a queue to `watches`, and sends what is put on that."""
 
-    protocol_version = "HTTP/1.1"
+    protocol_version, listed = "HTTP/1.1", listing()
 
     def do_GET(self):
         self.server.peers.append(self.client_address)
         if "watch=true" not in self.path:
-            self.wfile.write(CHUNKED + chunk(listing()) + END)
+            self.wfile.write(CHUNKED + chunk(self.listed) + END)
             return
         self.server.watches.append(script := queue.SimpleQueue())
         with contextlib.suppress(OSError):
@@ -131,6 +131,33 @@ def test_no_number_of_silent_servers_or_stuck_callbacks_holds_up_the_others(
         assert not any(each.synced.is_set() for each in silent)
 
 
+def test_no_change_waits_behind_requests_that_are_not_answered_yet(server, follow, monkeypatch):
+    _, seen = follow(seconds=600)
+    request(server).put(CHUNKED + chunk(added(stored("before"))))
+    eventually(lambda: seen)
+    follow(seconds=600)
+    request(server, 1)
+    monkeypatch.setattr(workers, "_MOST_THREADS", 1)
+    monkeypatch.setattr(workers, "_SECONDS_UNTIL_STALLED", 3600)
+    request(server).put(chunk(added(stored("after"))))
+    eventually(lambda: seen, ["a/before", "a/after"])
+
+
+def test_a_callback_that_is_stuck_in_a_list_holds_up_no_other_list(server, follow):
+    class OnePod(Handler):
+        listed = listing(stored("x"))
+
+    server.RequestHandlerClass = OnePod
+    is_stuck, released = threading.Event(), threading.Event()
+    with contextlib.ExitStack() as stack:
+        stack.callback(released.set)
+        first, _ = follow(on_change=lambda *_: is_stuck.set() or released.wait())
+        assert is_stuck.wait(30)
+        _, seen = follow()
+        eventually(lambda: seen, ["a/x"])
+    assert first.synced.wait(30)
+
+
 @pytest.mark.parametrize(
     ("last", "words"),
     [(b"", "has been silent for 2 s"), (HANG_UP, "was closed"), (b"?\r\n", "without a length")],
@@ -145,7 +172,7 @@ def test_after_a_fault_it_goes_on_from_the_last_change(server, follow, last, wor
     assert len(server.peers) == 3  # it has listed once
 
 
-@pytest.mark.parametrize("bug", [KeyError, StopIteration])
+@pytest.mark.parametrize("bug", [KeyError, StopIteration, SystemExit])
 def test_a_bug_in_a_callback_leads_to_a_new_list(server, follow, caplog, bug):
     def fail(_key, manifest):
         if manifest:
