@@ -57,6 +57,15 @@ def problem_for(node_sizes, parts, plugins=()) -> PackingProblem | None:
     return seen[0] if seen else None
 
 
+def test_a_packer_may_count_down_the_replicas_that_it_is_given():
+    class CountingDown:
+        @hookimpl
+        def pack_sets(self, problem):
+            problem.replicas[0] -= 1
+
+    assert problem_for([(8, 8, 10)], [(2, 1, 1), (3, 2, 1)], [CountingDown]).replicas == [2, 3]
+
+
 node_sizes = st.tuples(st.integers(1, 32), st.integers(1, 64), st.integers(1, 20))
 parts = st.tuples(st.integers(1, 4), st.integers(0, 6), st.integers(0, 12))
 

@@ -49,9 +49,9 @@ class PackingProblem:
     constraints: Callable[[], Sequence[Constraint]] | None = None
     """Makes the constraints' state for one attempt; ``None`` if there are no constraints."""
 
-    @lazy
+    @property
     def replicas(self) -> list[int]:
-        """Each component's pods in one set."""
+        """Each component's pods in one set, as a new list that a packer may count down."""
         return [component.replicas for component in self.components]
 
     @lazy

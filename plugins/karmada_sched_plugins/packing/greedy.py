@@ -22,10 +22,10 @@ def least_harm_first(problem: PackingProblem, component: int, others: Sequence[i
     if not others:
         return usable
     filled = problem.free - problem.needs[component] * room[component]
-    harm = np.zeros(room.shape[1])
+    harm, replicas = np.zeros(room.shape[1]), problem.replicas
     for other in others:
         total = max(float(room[other].sum()), 1)
-        harm += (room[other] - problem.fits(other, filled)) * (problem.replicas[other] / total**2)
+        harm += (room[other] - problem.fits(other, filled)) * (replicas[other] / total**2)
     return usable[np.argsort(harm[usable] / room[component, usable], kind="stable")]
 
 

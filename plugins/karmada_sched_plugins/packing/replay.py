@@ -53,11 +53,12 @@ def replay_kube_scheduler(
 
 def fit_wherever_they_go(problem: PackingProblem, sets: int) -> bool:
     """Whether so many sets fit even if each pod takes the worst node. Not under constraints."""
+    replicas = problem.replicas
     for component, dimensions in enumerate(problem.dimensions):
         needs = problem.needs[:, dimensions]
         # How many places for this component one pod of each component can take away.
         spoils = (-(-needs // needs[component].clip(min=1))).max(axis=(1, 2), initial=1).tolist()
-        spoilt = sum(each * pods for each, pods in zip(spoils, problem.replicas, strict=True))
+        spoilt = sum(each * pods for each, pods in zip(spoils, replicas, strict=True))
         if int(problem.room[component].sum()) < sets * spoilt:
             return False
     return True
