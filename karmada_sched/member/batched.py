@@ -25,7 +25,7 @@ from karmada_sched.member.estimate.limits import Causes, counts_when_empty
 from karmada_sched.member.estimate.packing import Packing
 from karmada_sched.member.estimate.survey import Survey, survey
 from karmada_sched.member.holds.placing import Placed, Placing
-from karmada_sched.member.holds.spots import Asked, find_spots_on_each, has_rules_between_pods
+from karmada_sched.member.holds.spots import Asked, find_spots_on_each, is_simple
 from karmada_sched.member.table.node_columns import NodeColumns
 from karmada_sched.member.table.table import MemberSnapshot
 from karmada_sched.model.answers import Estimate
@@ -241,7 +241,7 @@ def _ask(run: Run, objects: MemberObjects, demand: Demand, nodes: JoinedNodes) -
         found = survey(run, admitted, nodes)
     except PluginError:
         return None
-    if has_rules_between_pods(found) or run.warnings or not found.dimensions:
+    if not is_simple(run, found):
         return None
     if nodes.claimed_resources & admitted.resources.keys():  # each member must note that itself
         return None

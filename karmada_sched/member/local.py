@@ -11,7 +11,13 @@ import attrs
 
 from karmada_sched.errors import KarmadaSchedError, PluginError
 from karmada_sched.framework.profile import Profile, Run
-from karmada_sched.member.batched import BatchedCounter, Present, can_batch, can_be_counted
+from karmada_sched.member.batched import (
+    BatchedCounter,
+    Present,
+    can_batch,
+    can_be_counted,
+    is_plain,
+)
 from karmada_sched.member.counting import capped, count_on_nodes, count_surveyed
 from karmada_sched.member.estimate.admission import admit
 from karmada_sched.member.estimate.survey import survey
@@ -287,7 +293,7 @@ class LocalMember:
             on_nodes = _count_beside(here, admitted, claims, placed)
         else:
             found = survey(here, admitted, placed.nodes)
-            if run.profile.estimates_by_defaults and is_simple(run, admitted, found):
+            if run.profile.estimates_by_defaults and is_plain(admitted) and is_simple(here, found):
                 so_far = seen.continued(objects, run.objects)  # the caps will look at more
                 self.reserved.last_asked = Asked(demand, run.profile, so_far, admitted, found)
             on_nodes = count_surveyed(here, admitted, found)

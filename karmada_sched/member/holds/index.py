@@ -46,7 +46,7 @@ class Reservations:
 
     def merged(self, cluster: str) -> Sequence[Reservation]:
         """A cluster's reservations, with those of one shape made into one; the largest first."""
-        shapes = self._shapes.get(cluster) or Counter()
+        shapes = self._shapes.get(cluster, {})
         return largest_first(Reservation(shape, count) for shape, count in shapes.items())
 
     def total(self, resource: str, clusters: ClusterColumns) -> IntArray:

@@ -58,11 +58,9 @@ class Asked(NamedTuple):
         return is_same and self.demand == demand
 
 
-def is_simple(run: Run, admitted: Demand, found: Survey) -> bool:
-    """Whether replicas need only room on a node, and no plugin has had a warning."""
-    if admitted.unit != "replicas" or admitted.constraints or run.warnings:
-        return False
-    return bool(found.dimensions) and not has_rules_between_pods(found)
+def is_simple(run: Run, found: Survey) -> bool:
+    """Whether the pods need only room on a node, and no plugin has had a warning."""
+    return bool(found.dimensions) and not _has_rules_between_pods(found) and not run.warnings
 
 
 def with_spots(nodes: NodeColumns, spots: Iterable[Spot]) -> NodeColumns:
@@ -92,7 +90,7 @@ def find_spots(run: Run, reservation: Reservation, nodes: NodeColumns) -> Spots:
 
 
 def find_spots_as_asked(run: Run, asked: Asked, count: int) -> Spots:
-    """`find_spots` for replicas of which `is_simple` holds."""
+    """`find_spots` for plain replicas of whose survey `is_simple` holds."""
     problem = attrs.evolve(asked.found.problem, limit=min(count, INT32_MAX))
     packing = pack(run, problem)
     spots = _spots_of(asked.admitted, packing, problem.nodes)
@@ -148,11 +146,11 @@ def _pack(run: Run, demand: Demand, count: int, nodes: NodeColumns) -> tuple[lis
         return [], count, False
     problem = found.problem
     packing = arrange(run, demand, problem) or pack(run, problem)
-    is_constrained = has_rules_between_pods(found) or bool(demand.constraints)
+    is_constrained = _has_rules_between_pods(found) or bool(demand.constraints)
     return _spots_of(demand, packing, nodes), packing.count, is_constrained
 
 
-def has_rules_between_pods(found: Survey) -> bool:
+def _has_rules_between_pods(found: Survey) -> bool:
     """Whether a pod's nodes depend on other pods, beyond the room that those take."""
     return bool(found.problem.constraints) or found.filters[0] < len(found.refusals[0])
 
