@@ -96,7 +96,7 @@ def test_sets_of_one_kind_of_pod_are_counted_and_explained_as_member_by_member(s
         return [{name: (e, e.limited_by) for name, e in each.items()} for each in estimates]
 
     monkeypatch.setattr(local.LocalPool, "ask_capacity", noting)
-    with mock.patch.object(local, "count_on_nodes", wraps=local.count_on_nodes) as alone:
+    with mock.patch.object(local, "count_surveyed", wraps=local.count_surveyed) as alone:
         together = outcomes()
     assert alone.call_count < sum(map(len, together))
     monkeypatch.setattr(local, "can_be_counted", lambda *_: False)
