@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import itertools
 import logging
 import math
 import random
@@ -218,8 +219,10 @@ class Watch:
 
     async def _follow(self) -> None:
         with contextlib.closing(self._collection.changes(self._version, self._seconds)) as changes:
-            await self._askers.run(partial(self._ask, changes))
-            read, last_read = partial(self._read, changes), time.monotonic()
+            # The first sign of life counts only when the changes that follow it are being read.
+            first = await self._askers.run(lambda: None if self._is_stopped else next(changes))
+            read = partial(self._read, itertools.chain([first], changes))
+            last_read = time.monotonic()
             while not self._is_stopped and (lull := await self._readers.run(read)):
                 self._wake_those_held_up()
                 count, self._changes_read, now = self._changes_read, 0, time.monotonic()
@@ -229,12 +232,6 @@ class Watch:
                     await self._sleeper.sleep(lull.deadline - now, or_readable=lull.socket)
                 last_read = now
         self._wake_those_held_up()
-
-    def _ask(self, changes: Iterator[object]) -> None:
-        """Send the request, and wait until its answer begins."""
-        if not self._is_stopped:
-            next(changes)
-            self._hear(time.monotonic())
 
     def _read(self, changes: Iterator[Change | Lull | None]) -> Lull | None:
         """Report what has come. ``None`` says that the request is over."""
