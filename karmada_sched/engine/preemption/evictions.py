@@ -13,8 +13,6 @@ from karmada_sched.engine.state.state import State
 from karmada_sched.engine.state.unfilled import unfilled_holds_of
 from karmada_sched.pipeline.share import Share
 
-_SECONDS_FOR_A_STATUS = 5.0
-
 
 class Evictor:
     """It keeps nothing itself: the claim names the victims, and each is marked once evicted."""
@@ -31,6 +29,8 @@ class Evictor:
                 continue
             left = self._still_to_evict(claimant, claim)
             if any(self._must_wait(victim, share, now) for victim, share in left):
+                continue
+            if left and self._awaits_a_status(claimant, claim):
                 continue
             if not all(self._may_go(claim, share) for _, share in left):
                 void.append(claimant)
@@ -67,9 +67,7 @@ class Evictor:
 
     def _must_wait(self, victim: Record, share: Share, now: float) -> bool:
         """Whether a victim is busy, or another claim has yet to take the replicas that go first."""
-        if self._is_busy(victim, now) or self._may_have_finished(victim, share.cluster, now):
-            return True
-        return any(
+        return self._is_busy(victim, now) or any(
             record is victim and first.cluster == share.cluster and first.staying > share.staying
             for claimant, claim in self._state.claimants()
             if any(each.staying and each.binding == victim.key for each in claim.victims)
@@ -81,14 +79,17 @@ class Evictor:
         is_unread = self._state.templates.is_pending(victim)
         return is_unread or victim.key in self._outbox or now < victim.rests_until
 
-    def _may_have_finished(self, victim: Record, cluster: str, now: float) -> bool:
-        """Its status comes a second or more after its pods' end. If evicted, it would rerun."""
-        stay = victim.stays.get(cluster)
-        if not stay or stay.started or not stay.wanted or victim.binding.is_stateless:
-            return False
-        if now < (until := stay.emptied_at + _SECONDS_FOR_A_STATUS):
-            self._state.alarms.set(victim, _take_a_step, until)
-        return now < until
+    def _awaits_a_status(self, claimant: Record, claim: StoredClaim) -> bool:
+        """Whether a job may have just finished. A victim would rerun, and another's room may do.
+
+        Others that end after the claim do not count, since in a large fleet some always do.
+        """
+        victims = {each.binding for each in claim.victims}
+        for each in self._state.endings():
+            if each.key in victims or each.at <= claimant.turn.claimed_at:
+                self._state.alarms.set(claimant, _take_a_step, each.status_due)
+                return True
+        return False
 
     def _may_go(self, claim: StoredClaim, share: Share) -> bool:
         """Whether what held when a victim was chosen still does."""
@@ -101,7 +102,7 @@ class Evictor:
         return is_in_sight(self._state, share.cluster) and not has_changed and share.can_be_evicted
 
 
-def _take_a_step(_victim: Record, _now: float) -> None:
+def _take_a_step(_claimant: Record, _now: float) -> None:
     """An alarm that needs no work of its own, since each step looks at all the claims."""
 
 

@@ -166,6 +166,7 @@ class Outcomes:
             return {}
         record.note(now, "claims room" if claim else "its claim ends")
         self._state.assume_claim(record, claim, now)
+        record.turn.claimed_at = now
         return {CLAIM: record_text(claim)}
 
     def _is_news(self, record: Record, decision: Decision) -> bool:

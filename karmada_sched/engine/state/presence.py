@@ -12,8 +12,9 @@ the pods count as missing.
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections import Counter, deque
+from collections.abc import Hashable, Iterator, Mapping
+from typing import NamedTuple
 
 from karmada_sched.engine.state.record import Record
 from karmada_sched.engine.state.running import RunningPods, counts_every_pod, replicas, status_entry
@@ -29,6 +30,7 @@ from karmada_sched.model.sized import pods_of
 from karmada_sched.model.workload import Workload
 
 _SECONDS_OF_A_YOUNG_PLACEMENT = 600
+_SECONDS_FOR_A_STATUS = 5.0
 _RULES_FOR_NODES = (
     "affinity",
     "topologySpreadConstraints",
@@ -49,6 +51,19 @@ def followed_pods(
     return (table, selector) if any(e.operator == "In" for e in selector.requirements) else None
 
 
+class Ending(NamedTuple):
+    """A job has lost its last pod on a cluster. Only its status can tell if it has finished."""
+
+    key: str
+    cluster: str
+    at: float
+
+    @property
+    def status_due(self) -> float:
+        """It takes a second or more."""
+        return self.at + _SECONDS_FOR_A_STATUS
+
+
 class Presence:
     """Keeps each record's `stays`.
 
@@ -62,6 +77,7 @@ class Presence:
         self.by_label: dict[Hashable, dict[Record, None]] = {}
         """By cluster, namespace, key and value: the records that a pod may belong to."""
         self._changes_read: dict[str, int] = {}
+        self._endings: deque[Ending] = deque()
 
     def follow(self, record: Record, old: StoredBinding | None, now: float) -> None:
         """Take in a binding's new version."""
@@ -119,6 +135,18 @@ class Presence:
                     self._attribute(name, change, found, now)
         return found
 
+    def endings(self, records: Mapping[str, Record], now: float) -> Iterator[Ending]:
+        """Those whose status is still awaited."""
+        for each in self._recent_endings(now):
+            stay = record.stays.get(each.cluster) if (record := records.get(each.key)) else None
+            if stay and stay.wanted and not stay.started:
+                yield each
+
+    def _recent_endings(self, now: float) -> deque[Ending]:
+        while self._endings and self._endings[0].status_due <= now:
+            self._endings.popleft()
+        return self._endings
+
     def _attribute(
         self, cluster: str, change: PodChange, found: dict[Record, None], now: float
     ) -> None:
@@ -145,8 +173,8 @@ class Presence:
         if found:
             stay.present = stay.confirmed = self._on_nodes(record, target, stay, *found)
             started = stay.present.total()
-            if stay.started and not started:
-                stay.emptied_at = now
+            if stay.started and not started and not record.binding.is_stateless:
+                self._recent_endings(now).append(Ending(record.key, target.name, now))
             stay.has_begun |= started > 0
         else:
             self._listen(record, stay, ())

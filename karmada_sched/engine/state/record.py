@@ -86,6 +86,8 @@ class Turn:
     failure_kind: object = None
     failed_placements: int = 0
     """How many of its decisions in a row have succeeded, and were not stored."""
+    claimed_at: float = -math.inf
+    """When its claim last changed."""
     has_stood_back: bool = False
     """Whether it has waited already for room that was still coming free."""
     write: Write | None = None

@@ -33,6 +33,7 @@ from karmada_sched.engine.state.gaps import pods_awaited
 from karmada_sched.engine.state.hold import Hold, Purpose
 from karmada_sched.engine.state.holds import Holds
 from karmada_sched.engine.state.old_pods import OldPods
+from karmada_sched.engine.state.presence import Ending
 from karmada_sched.engine.state.record import AssumedClaim, Record
 from karmada_sched.engine.state.running import RunningPods
 from karmada_sched.engine.state.template import Sizing
@@ -137,6 +138,10 @@ class State:
     def claimants(self) -> Iterator[tuple[Record, StoredClaim]]:
         """The bindings that have a claim in force, each with that claim."""
         return ((each, each.claim) for each in list(self.holds.selective.values()) if each.claim)
+
+    def endings(self) -> Iterator[Ending]:
+        """The jobs that may have just finished."""
+        return self._wanted.presence.endings(self.records, self.now)
 
     def validate(self) -> None:
         """Check the indexes against the records. Tests call it after every step.

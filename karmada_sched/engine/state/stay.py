@@ -38,8 +38,6 @@ class Stay:
     levels: Sequence[Level] = ()
     rose_at: float = -math.inf
     """When `present` last did."""
-    emptied_at: float = -math.inf
-    """When a followed member last showed the end of its only pods."""
     filled_at: float | None = None
     """When it first had all the pods. Infinity until then, and ``None`` if found in place."""
 

@@ -19,7 +19,7 @@ REFUSAL_PATHS = ("involvedObject.name", "reason", "message")
 """What is read of an Event."""
 REFUSALS = f"reason={_REFUSED}"
 """Selects the Events in which controllers say that the API server has refused a pod."""
-_MOST_CHANGES, _LONGEST_REASON = 1024, 400
+_MOST_CHANGES, _LONGEST_REASON = 4096, 400
 
 
 class PodChange(NamedTuple):

@@ -152,6 +152,23 @@ def test_a_job_whose_pods_have_just_ended_is_not_evicted_before_its_status_can_c
     assert (bool(shares(rig.get(low))), outcome(rig, urgent)) == (has_finished, {"a": 0})
 
 
+@pytest.mark.parametrize("has_finished", [True, False])
+def test_nor_is_anybody_else_while_the_room_of_that_job_may_be_about_to_come_free(has_finished):
+    on_a, a, pods = running("ends", "a", 2, priority=10)
+    on_b, b, _ = running("low", "b", 2)
+    rig = Rig(enable=ON, members={"a": a, "b": b}, reads_templates=True)
+    rig.put(*on_a, *on_b)
+    report(rig, on_a[-1], a={"active": 1})
+    rig.run(600)
+    a.delete(*pods)
+    rig.put(urgent_job(2))
+    rig.run(2)
+    if has_finished:
+        report(rig, on_a[-1], a=DONE)
+    rig.run(4)
+    assert bool(shares(rig.get(on_b[-1]))) == has_finished
+
+
 def test_a_victim_returns_only_once_its_preemptors_pods_have_their_nodes():
     rig, member, app, pods = serving(n0=1)
     rig.put(urgent := urgent_job(1))
