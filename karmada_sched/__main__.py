@@ -25,10 +25,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
     gc.disable()  # what is imported lives to the end, so the collector need never walk it
     from karmada_sched.cli import main as command_line
-    from karmada_sched.cli.commands import load_command
+    from karmada_sched.cli.commands import import_for
 
     if sys.argv[1:]:
-        load_command(sys.argv[1])
+        import_for(sys.argv[1])
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     gc.enable()

@@ -30,3 +30,12 @@ def load_command(name: str) -> click.Command | None:
     module = importlib.import_module(f"{__package__}.{_COMMANDS[name][0]}")
     command: click.Command = getattr(module, name)
     return command
+
+
+def import_for(name: str) -> None:
+    """Import a command, and the default plugins too if it runs any."""
+    command = load_command(name)
+    if command and any("--plugins" in each.opts for each in command.params):
+        from karmada_sched.loading.discovery import import_defaults
+
+        import_defaults()

@@ -269,16 +269,16 @@ class Scheduler:
         :param until: After how many seconds to stop, if anything is still to happen by then.
         :raises InputError: If an object cannot be read.
         """
-        from karmada_sched.simulation.simulate.simulate import fewer_collections, simulate_scene
+        from karmada_sched.simulation.simulate.simulate import simulate_scene
 
         if until is not None and not until >= 0:
             raise InputError(f"until must be a number of seconds, not {until}")
         self._notes.begin()
+        inputs = self._inputs().read_with_the_present(sources)
+        self._notes.report_sizing(inputs.subjects)
+        scene = self._scene(inputs, self._warn)
         end = math.inf if until is None else until
-        with fewer_collections(), self._on_virtual_time(results_are_kept=False) as pipeline:
-            inputs = self._inputs().read_with_the_present(sources)
-            self._notes.report_sizing(inputs.subjects)
-            scene = self._scene(inputs, self._warn)
+        with self._on_virtual_time(results_are_kept=False) as pipeline:
             result = simulate_scene(pipeline, scene, end, self._on_progress)
         return attrs.evolve(result, notes=self._notes.end(inputs.subjects))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import importlib.metadata
@@ -17,6 +18,7 @@ import attrs
 
 from karmada_sched.errors import ConfigError, PluginError
 from karmada_sched.framework.calls import call_plugin
+from karmada_sched.framework.chains import CHAINS
 from karmada_sched.loading.validation import mentions_hooks
 
 ENTRY_POINT_GROUP = "karmada_sched.plugins"
@@ -54,6 +56,15 @@ def discover(plugins: Iterable[object] = ()) -> dict[str, PluginSource]:
                 "rename one or leave one out (to replace a built-in, disable it in the profile)"
             )
     return by_name
+
+
+def import_defaults() -> None:
+    """Import the plugins that run by default. A fault is left for their first use to report."""
+    defaults = {name for chain in CHAINS.values() for name in chain.defaults}
+    for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
+        if entry.name in defaults:
+            with contextlib.suppress(Exception):
+                entry.load()
 
 
 def _is_made_by(given: PluginSource, installed: PluginSource) -> bool:

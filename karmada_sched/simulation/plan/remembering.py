@@ -1,7 +1,8 @@
 """Spares the trials of one binding from counting again on the members that they leave alone.
 
 Each trial adds nodes to one cluster, and there are some for every cluster. If each asked all
-members, the work would grow with the square of their number.
+members, the work would grow with the square of their number. Reservations stay the same through
+those trials, so they are no part of what an answer is remembered by.
 """
 
 from __future__ import annotations

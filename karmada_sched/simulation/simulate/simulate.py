@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import attrs
@@ -34,8 +32,6 @@ from karmada_sched.simulation.world.rollout import roll_out
 from karmada_sched.simulation.world.scene import Entry, Scene
 from karmada_sched.simulation.world.store import Store
 
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
-
 
 @attrs.define(eq=False)
 class _Life:
@@ -53,17 +49,6 @@ class _Life:
     stranded_on: set[str] = attrs.field(factory=set)
     placements: list[tuple[float, dict[str, int]]] = attrs.field(factory=list)
     evictions: list[tuple[float, str]] = attrs.field(factory=list)
-
-
-@contextlib.contextmanager
-def fewer_collections() -> Iterator[None]:
-    """Or the collector walks the whole input again and again, for a tenth of the time."""
-    before = gc.get_threshold()
-    gc.set_threshold(before[0] and max(before[0], _ALLOCATIONS_BETWEEN_COLLECTIONS))
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 def simulate_scene(

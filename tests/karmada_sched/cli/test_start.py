@@ -53,8 +53,17 @@ def test_the_command_collects_garbage_once_it_has_started():
     assert (is_enabled, has_frozen) == (True, True)
 
 
-def test_the_library_leaves_the_environment_and_the_collector_alone():
-    program = "from karmada_sched import plan, testing as t; plan(t.cluster('a'), t.binding())"
+def test_the_default_plugins_are_imported_before_it_does():
+    modules = state_after(f"gc.enable = lambda: sys.exit(0); {COMMAND}", "demo")["modules"]
+    assert "karmada_sched_plugins.packing" in modules
+
+
+@pytest.mark.parametrize("call", ["plan", "simulate"])
+def test_the_library_leaves_the_environment_and_the_collector_alone(call):
+    program = (
+        f"from karmada_sched import {call}, testing as t; gc.set_threshold = None; "
+        f"{call}(t.cluster('a'), t.binding())"
+    )
     before, after = state_after(""), state_after(program)
     assert after["collector"] == before["collector"]
     assert after["environment"] == before["environment"]
