@@ -1,10 +1,11 @@
 """Runs the command as a user does, from this checkout or from that of a release."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,17 @@ def add_release_option(parser: argparse.ArgumentParser) -> None:
         metavar="CHECKOUT",
         help="a checkout of another version, to time beside this one",
     )
+
+
+def saved_as_flags(given: object, dumps: Mapping[str, object], folder: Path) -> list[str]:
+    """Write the objects for ``-f``, and each member's dump."""
+
+    def save(name: str, objects: object) -> Path:
+        (path := folder / f"{name}.json").write_text(json.dumps(objects))
+        return path
+
+    members = (f"--member={name}={save(name, dump)}" for name, dump in dumps.items())
+    return [f"-f{save('input', given)}", *members]
 
 
 def run_command(

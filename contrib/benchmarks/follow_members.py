@@ -25,7 +25,7 @@ from tests.support.apiserver import ApiServer, path_of
 from tests.support.cluster_proxy import ClusterProxy
 from tests.support.servers import Server, Servers
 
-PODS_ON_A_NODE, LISTED_MEMBERS = 30, 6
+PODS_ON_A_NODE, LISTED_MEMBERS = 30, 8
 CHANGES_PER_SECOND = 20
 SECONDS = 40  # in which each watch is renewed once
 FOLLOWED_NODES = 4
@@ -96,7 +96,10 @@ def compare(name: str, figures: dict[str, float], unit: str, target: float | Non
 
 
 def listing(servers: Servers, kubeconfig: Path, programs: Programs, pods: int) -> None:
-    """A pod's figures include its share of the nodes, and of the member's other watches."""
+    """A pod's figures include its share of the nodes, and of the member's other watches.
+
+    They are the cost of more members, since the first few also pay for each thread's own heap.
+    """
 
     def costs(members: int) -> dict[str, tuple[float, int]]:
         found = {}
@@ -106,7 +109,7 @@ def listing(servers: Servers, kubeconfig: Path, programs: Programs, pods: int) -
             server.stop()
         return found
 
-    few, many, more_pods = costs(1), costs(1 + LISTED_MEMBERS), LISTED_MEMBERS * pods
+    few, many, more_pods = costs(LISTED_MEMBERS), costs(2 * LISTED_MEMBERS), LISTED_MEMBERS * pods
     times = {name: (many[name][0] - few[name][0]) / more_pods * 1e6 for name in programs}
     sizes = {name: (many[name][1] - few[name][1]) / more_pods for name in programs}
     compare("listing a pod", times, "µs", 0.5)

@@ -8,13 +8,12 @@ linear.
 """
 
 import argparse
-import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from contrib.benchmarks.command import Usage, add_release_option, run_command
+from contrib.benchmarks.command import Usage, add_release_option, run_command, saved_as_flags
 from contrib.benchmarks.harness import report
 from karmada_sched.testing import cluster, deployment, node, placement, pod, policy, volcano_job
 from tests.plugins.devices import dra
@@ -134,13 +133,7 @@ SCENARIOS = {
 
 
 def run(scenario: Scenario, size: int, folder: Path, release: Path | None) -> Usage:
-    def save(name: str, objects: Objects) -> Path:
-        (path := folder / f"{name}.json").write_text(json.dumps(objects))
-        return path
-
-    given, dumps = scenario.build(size)
-    arguments = [scenario.command, f"-f{save('input', given)}"]
-    arguments += [f"--member={name}={save(name, dump)}" for name, dump in dumps.items()]
+    arguments = [scenario.command, *saved_as_flags(*scenario.build(size), folder)]
     return run_command(arguments, folder, release, scenario.exit_code)
 
 

@@ -14,8 +14,10 @@ import math
 import os
 import random
 import signal
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import zlib
 from collections.abc import Callable
@@ -23,6 +25,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from contrib.benchmarks.command import run_command, saved_as_flags
 from contrib.benchmarks.harness import report
 from contrib.benchmarks.replay_trace import Trace
 from karmada_sched import Scheduler
@@ -135,16 +138,29 @@ def play_in(checkout: Path, row: str, argument: object) -> tuple[float, int]:
     return seconds, checksum
 
 
-def measure(row: str, argument: object, beside: Path | None) -> tuple[float, float | None]:
-    """Report one run. Gives our seconds, and the other checkout's."""
+def measure(row: str, argument: object, beside: Path | None) -> float:
+    """Report one run. Gives our seconds."""
     seconds, checksum = play_in(HERE, row, argument)
-    theirs, note = None, ""
+    note = ""
     if beside:
         theirs, their_checksum = play_in(beside, row, argument)
         answer = "the same answer" if checksum == their_checksum else "ANOTHER ANSWER"
         note = f"beside {theirs:.2f} s, with {answer}" if theirs < math.inf else "the other gave up"
     report(row if row == "trace" else f"{row}: {argument}", seconds, "s", note=note)
-    return seconds, theirs
+    return seconds
+
+
+def compare_commands(case: Case, beside: Path) -> None:
+    """The command also tunes the garbage collector. The two checkouts take turns."""
+    with tempfile.TemporaryDirectory() as name:
+        arguments = ["simulate", *saved_as_flags(case.objects, case.members, Path(name))]
+        turns = [
+            [run_command(arguments, Path(name), each).seconds for each in (None, beside)]
+            for _ in range(3)
+        ]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    note = f"{ours:.1f} s beside {theirs:.1f} s"
+    report("trace as a command: ours over theirs", ours / theirs, "", 0.77, note)
 
 
 def main() -> None:
@@ -161,13 +177,13 @@ def main() -> None:
             print(json.dumps(play(case)))
         elif name != "trace":
             first, second = arguments = ROWS[name].arguments
-            one, other = (measure(name, each, options.beside)[0] for each in arguments)
+            one, other = (measure(name, each, options.beside) for each in arguments)
             scale = second / first if isinstance(first, int) and isinstance(second, int) else 1
             report(f"{name}: ratio", other / one / scale, "", ROWS[name].target)
         elif options.trace:
-            ours, theirs = measure(name, options.trace, options.beside)
-            if theirs:
-                report("trace: ours over theirs", ours / theirs, "", 0.77)
+            measure(name, options.trace, options.beside)
+            if options.beside:
+                compare_commands(trace(Path(options.trace)), options.beside.resolve())
 
 
 if __name__ == "__main__":
