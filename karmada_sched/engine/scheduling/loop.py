@@ -12,6 +12,7 @@ workload has left a member where a higher one lacks room, since its pods end one
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection
 
@@ -101,7 +102,7 @@ class SchedulingLoop:
         head = None if is_evicting or self._outbox.is_full else self._next_in_line(now)
         if head and self._waiting.is_worth_a_decision(head, now):
             # 6. Decide, let higher priorities go first, and then write, or claim room and wait.
-            self._take_turn(head, now)
+            self._take_turn(head, now, is_head=True)
         if head:
             self._evict(now)  # it may be a claimant, which the next step may wake again
         done = self._decided, self._outcomes.settled
@@ -145,7 +146,7 @@ class SchedulingLoop:
             self._paused_until = max(self._paused_until, until)
         return head if self._paused_until <= now else None
 
-    def _take_turn(self, record: Record, now: float) -> bool:
+    def _take_turn(self, record: Record, now: float, *, is_head: bool = False) -> bool:
         """Gives whether the binding, or a higher priority in its stead, has taken room."""
         turn, clusters = record.turn, self._state.cache.clusters
         try:
@@ -165,7 +166,7 @@ class SchedulingLoop:
                 return True  # a pod has just ended there, and that room is its successor's
             if self._stands_back(record, taken, now):
                 return False
-            if taken and self._yields_to_higher_priority(record, taken, now):
+            if taken and self._yields(record, taken, now, is_head=is_head):
                 return True  # it is still in its line, and is decided again on what is left
             made = self._outcomes.ask_for_room(record, decision, now)
             if made and made.claim and not record.claim and self._yields_its_claim(record, now):
@@ -209,15 +210,22 @@ class SchedulingLoop:
         obstacle = Obstacle(cause, may_pass_unseen=True)
         return failed_decision(binding, Reason.WAITING, message, obstacle)
 
-    def _yields_to_higher_priority(self, record: Record, taken: set[str], now: float) -> bool:
+    def _yields(self, record: Record, taken: set[str], now: float, *, is_head: bool) -> bool:
         """Try those that could use the room. If none takes any, the decision in hand stands.
 
         A claim counts as a higher priority. Its nodes need not be the first to come free, and the
         member would spread these pods over them too, so that its victims had died in vain.
+
+        Room also comes in the middle of a round of retries, since pods end one by one. So a retry
+        yields to the equals before it too, who may have had their turn a moment too soon.
         """
         self._precheck.forget_estimates()
         claimants = self._relays.claimants(record, taken)
-        for rival in (*self._relays.rivals(record.turn.rank, taken), *claimants):
+        is_retry = is_head and record.turn.stage is Stage.WOKEN and not record.claim
+        equals = self._relays.equals_before(record, taken, self._order.choose) if is_retry else ()
+        for rival in itertools.chain(
+            self._relays.rivals(record.turn.rank, taken), claimants, equals
+        ):
             contested, wait = taken if want_the_same(record, rival) else (), rival.turn.wait
             is_hopeful = wait and self._precheck.may_succeed(rival, wait, contested)
             if is_hopeful and self._take_turn(rival, now):

@@ -28,7 +28,7 @@ _MOST_HURRIED = 64
 _UNTRIED, _IN_LINE = (Stage.QUEUED, Stage.READING), (Stage.QUEUED, Stage.WOKEN)
 
 _Key = TypeVar("_Key")
-_Choose = Callable[[Mapping[str, Record]], str]
+Choose = Callable[[Mapping[str, Record]], str]
 _Records = dict[Record, None]
 """A set that keeps its order."""
 
@@ -200,7 +200,7 @@ class Queue:
                 record.forecast = Forecast(start, why, event.made_at)
                 self._with_forecasts.append(record)
 
-    def head(self, now: float, choose: _Choose, *, or_being_read: bool) -> Record | None:
+    def head(self, now: float, choose: Choose, *, or_being_read: bool) -> Record | None:
         """Whose turn it is. It stays in its line until it is moved or parked.
 
         :param or_being_read: A queue competes even if all its bindings await their templates.
@@ -212,11 +212,7 @@ class Queue:
         highest = max(each.turn.rank for each in heads.values())
         for name, reading in self._being_read.items() if or_being_read else ():
             heads.setdefault(name, next(iter(reading)))
-        equals = [each for each in heads.values() if each.turn.rank == highest]
-        chosen = equals[0]
-        if len(equals) > 1:
-            equals.sort(key=lambda each: each.turn.arrival)
-            chosen = heads[choose({each.turn.queue: each for each in equals})]
+        chosen = first_among_equals((e for e in heads.values() if e.turn.rank == highest), choose)
         self._last_served = chosen.turn.stage
         return chosen
 
@@ -319,6 +315,14 @@ class Queue:
                 return record
             heapq.heappop(line)
         return None
+
+
+def first_among_equals(records: Iterable[Record], choose: Choose) -> Record:
+    """Of some with one rank: the earliest in the queue that the order chain chooses."""
+    heads: dict[str, Record] = {}
+    for each in sorted(records, key=_seniority):
+        heads.setdefault(each.turn.queue, each)
+    return heads[choose(heads) if len(heads) > 1 else next(iter(heads))]
 
 
 def _seniority(record: Record) -> tuple[int, int]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Set
+from collections.abc import Collection, Iterator, Set
 
 from karmada_sched.engine import waits
 from karmada_sched.engine.scheduling.cohorts import Cohort, Relay
 from karmada_sched.engine.scheduling.hopes import Hopes
 from karmada_sched.engine.scheduling.precheck import RetryPrecheck
-from karmada_sched.engine.scheduling.queue import Queue
+from karmada_sched.engine.scheduling.queue import Choose, Queue, first_among_equals
 from karmada_sched.engine.state.record import Record
+
+_MOST_KEPT_IN_ORDER = 100
+"""In a longer queue, a look at all the others for each that starts would take quadratic time."""
 
 
 class Relays:
@@ -71,6 +74,20 @@ class Relays:
         stronger = (each for each in members if _strength_of_claim(each) > own)
         found = (e for e in stronger if any(hold.cluster in contested for hold in e.holds))
         return sorted(found, key=lambda each: each.turn.arrival)
+
+    def equals_before(
+        self, taker: Record, contested: Collection[str], choose: Choose
+    ) -> Iterator[Record]:
+        """Those of its rank that may succeed, and that the queue would serve before it."""
+        queue = self._queue
+        if queue.waiting_count > _MOST_KEPT_IN_ORDER:
+            return
+        cohorts = (each for each in queue.cohorts if each.rank == taker.turn.rank)
+        hopeful = (each for each in cohorts if self._hopes.of_room(each, contested))
+        left = {taker, *(record for each in hopeful for record in each.members)}
+        while (first := first_among_equals(left, choose)) is not taker:
+            left.remove(first)
+            yield first
 
     def _are_all_asked(self, cohort: Cohort) -> bool:
         """Whether any gain may give each member a claim. A relay would then save nothing."""
