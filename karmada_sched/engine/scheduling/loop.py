@@ -67,7 +67,7 @@ class SchedulingLoop:
         self._pipeline, self._state, self._outbox = pipeline, state, outbox
         self.queue = queue = Queue(state.alarms)
         self.memories = Memories(pipeline, state, options.scheduler_names)
-        self._order = Order(pipeline, state, self.memories)
+        self._order = Order(pipeline, state, self.memories, queue)
         self._precheck = RetryPrecheck(pipeline, state)
         self.intake = Intake(self._order, queue, options.scheduler_names)
         shares = Shares(state, options.scheduler_names)

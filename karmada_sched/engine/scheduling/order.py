@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from karmada_sched.engine.scheduling.memories import Memories
+from karmada_sched.engine.scheduling.queue import Queue
 from karmada_sched.engine.state.record import Record
 from karmada_sched.engine.state.state import State
 from karmada_sched.errors import PluginError, brief
@@ -23,10 +24,10 @@ _Answer = TypeVar("_Answer")
 class Order:
     """A plugin's fault is reported, and the line goes on as if it had no opinion."""
 
-    def __init__(self, pipeline: Pipeline, state: State, memories: Memories) -> None:
-        self._pipeline, self._state, self._memories = pipeline, state, memories
-        self._last_choice: tuple[int, str] = (-1, "")
-        """With the state's version. It holds while one binding after another is only dismissed."""
+    def __init__(self, pipeline: Pipeline, state: State, memories: Memories, queue: Queue) -> None:
+        self._pipeline, self._state, self._memories, self._queue = pipeline, state, memories, queue
+        self._last_choice: tuple[object, str] = (None, "")
+        """With what it was made for. It holds while one binding after another is only dismissed."""
         self._last_fault = ""
 
     def place_of(self, binding: Binding) -> tuple[int, str]:
@@ -37,8 +38,10 @@ class Order:
 
     def choose(self, heads: Mapping[str, Record]) -> str:
         """The queue that goes next. `heads` are all of one rank, and the oldest is first."""
-        version, name = self._last_choice
-        if version != self._state.version or name not in heads:
+        # The heads' order breaks ties. In a long line it changes too often to ask each time.
+        basis = self._state.version, self._queue.is_short and tuple(heads)
+        made_for, name = self._last_choice
+        if made_for != basis or name not in heads:
             cache = self._state.cache
             bindings = {name: each.binding for name, each in heads.items()}
             oldest = next(iter(heads))
@@ -51,7 +54,7 @@ class Order:
                 clusters=cache.clusters,
             )
             name = oldest if chosen is None else chosen
-            self._last_choice = self._state.version, name
+            self._last_choice = basis, name
         return name
 
     def _ask(

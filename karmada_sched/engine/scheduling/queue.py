@@ -25,6 +25,7 @@ from karmada_sched.pipeline.obstacle import Cause
 _SECONDS_OF_PATIENCE = 0.5
 _FAILURES_OF_A_JAM = 10
 _MOST_HURRIED = 64
+_MOST_IN_A_SHORT_QUEUE = 100
 _UNTRIED, _IN_LINE = (Stage.QUEUED, Stage.READING), (Stage.QUEUED, Stage.WOKEN)
 
 _Key = TypeVar("_Key")
@@ -220,6 +221,11 @@ class Queue:
     def waiting_count(self) -> int:
         """How many have failed, and are still to be placed."""
         return len(self.cohorts.of)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether so few wait that equal priorities can be kept in their exact order."""
+        return self.waiting_count <= _MOST_IN_A_SHORT_QUEUE
 
     @property
     def has_head(self) -> bool:

@@ -11,9 +11,6 @@ from karmada_sched.engine.scheduling.precheck import RetryPrecheck
 from karmada_sched.engine.scheduling.queue import Choose, Queue, first_among_equals
 from karmada_sched.engine.state.record import Record
 
-_MOST_KEPT_IN_ORDER = 100
-"""In a longer queue, a look at all the others for each that starts would take quadratic time."""
-
 
 class Relays:
     """The queue hands a relay back when the member that it has woken has had its turn."""
@@ -80,7 +77,7 @@ class Relays:
     ) -> Iterator[Record]:
         """Those of its rank that may succeed, and that the queue would serve before it."""
         queue = self._queue
-        if queue.waiting_count > _MOST_KEPT_IN_ORDER:
+        if not queue.is_short:  # a look at all for each that starts would take quadratic time
             return
         cohorts = (each for each in queue.cohorts if each.rank == taker.turn.rank)
         hopeful = (each for each in cohorts if self._hopes.of_room(each, contested))

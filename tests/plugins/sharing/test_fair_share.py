@@ -83,6 +83,17 @@ def test_a_later_workload_of_the_same_size_does_not_take_borrowed_room_back_firs
     assert (runs["first"].started, runs["second"].started) == (21, None)
 
 
+def test_between_tenants_with_equal_shares_the_earlier_workload_goes_first():
+    jobs = [
+        job("full", 4, namespace="c", runs=100),
+        job("too-large", 2, pods=9, namespace="a", at=1),
+        job("earlier", 4, namespace="b", at=2),
+        job("later", 4, namespace="a", at=3),
+    ]
+    runs = by_name(simulate(jobs, members={"a": gpu_nodes(4)}, enable="*,FairShare,Preemption"))
+    assert (runs["earlier"].started, runs["later"].started) == (100, None)
+
+
 def test_idle_entitlement_is_borrowed_and_with_preemption_taken_back():
     jobs = [queue("a"), queue("b", at=1000)]
     assert running_at(5000, jobs, NOMINAL) == {"a": 12}
