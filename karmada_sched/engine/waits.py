@@ -53,6 +53,8 @@ ROOM = Topic("room")
 RETRY_PREEMPTION = Topic("retry preemption")
 """The plugins that make room may have something new to offer."""
 CLAIM_ENDED = Topic("claim ended")
+OLD_PODS = Topic("old pods")
+"""A member shows that the pods which it had there have ended."""
 ANY_CHANGE = Topic("any change")
 ANY_QUOTA = Topic(QUOTA, None)
 """Both stand in for a back-off where there is none, as in a simulation."""
@@ -102,6 +104,8 @@ class Wait:
             yield Topic(STORED_QUOTA if backs_off else QUOTA, binding.namespace)
         if cause is Cause.PLUGIN:
             yield Topic(MARKS, binding.key)
+        if cause is Cause.OLD_PODS:
+            yield OLD_PODS
         if obstacle.may_pass_unseen and not self.has_backoff:
             yield ANY_QUOTA if cause is Cause.QUOTA else ANY_CHANGE
         if self.retry_preemption_from < math.inf:

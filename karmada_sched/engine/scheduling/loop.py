@@ -95,6 +95,9 @@ class SchedulingLoop:
             self._outcomes.end_write(record, event, now)
         # 3. Wake those whose wait may be over.
         self._waiting.wake(changes, now)
+        for record in self.queue.subscribers(waits.OLD_PODS) if changes.room_gained else ():
+            if not self._state.old_pods.still_on(record, now):
+                self.queue.wake(record, waits.OLD_PODS, now)
         # 4. Evict the victims of the claims that are stored. The next turn is to see their room.
         is_evicting = self._evict(now)
         # 5. Take the next one, unless the writes are behind, a higher priority's resource is just

@@ -146,12 +146,16 @@ class Queue:
     def publish(self, topics: Iterable[Topic], now: float) -> None:
         """Wake the bindings that wait for one of these topics."""
         for topic in topics if self._subscribers else ():
-            for record in list(self._subscribers.get(topic, ())):
+            for record in self.subscribers(topic):
                 self.wake(record, topic, now)
 
     def has_subscribers(self, topic: Topic) -> bool:
         """Whether any binding waits for it."""
         return topic in self._subscribers
+
+    def subscribers(self, topic: Topic) -> list[Record]:
+        """The bindings that wait for it."""
+        return list(self._subscribers.get(topic, ()))
 
     def offer_preemption_later(self, record: Record) -> None:
         """Have the plugins that make room asked again about a binding, when its time comes."""

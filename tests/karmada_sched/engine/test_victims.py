@@ -169,6 +169,19 @@ def test_nor_is_anybody_else_while_the_room_of_that_job_may_be_about_to_come_fre
     assert bool(shares(rig.get(on_b[-1]))) == has_finished
 
 
+def test_a_victim_goes_elsewhere_as_soon_as_its_old_pods_have_ended():
+    on_a, a, pods = running("low", "a", 2)
+    rig = Rig(enable=ON, members={"a": a}, reads_templates=True)
+    rig.put(*on_a, urgent_job(2))
+    rig.run(1)
+    rig.put(cluster("b", cpu=2, apis=[JOB]))
+    rig.run(17)
+    a.delete(*pods)
+    rig.engine.apply(RoomGained(["a"]), rig.now)
+    rig.run(0.2)
+    assert shares(rig.get(on_a[-1])) == {"b": 1}
+
+
 def test_a_victim_returns_only_once_its_preemptors_pods_have_their_nodes():
     rig, member, app, pods = serving(n0=1)
     rig.put(urgent := urgent_job(1))
