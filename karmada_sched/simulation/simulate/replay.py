@@ -44,6 +44,8 @@ class Replay(Playback):
         self._admissions: dict[str, Callable[[], object]] = {}
         """The same for the end of a stranding."""
         self._pod_ends: dict[str, list[Callable[[], object]]] = {}
+        self._repeated: dict[str, PastPlacement | None] = {}
+        """By binding, the real placement that its present one repeats."""
 
     def add(self, entries: Iterable[Entry]) -> None:
         listed = list(entries)
@@ -70,6 +72,14 @@ class Replay(Playback):
             finished = attrs.evolve(binding.interpreted or binding.workload, has_finished=True)
             self.store.changes.append(ResourceGiven(key, finished, known_labels(binding)))
         super().remove(key, leaves_pods=leaves_pods)
+
+    def least_run_time(self, key: str) -> float:
+        """Its run time is that of its last run, which may have gone on from a checkpoint."""
+        if past := self._repeated.get(key):
+            later = (each for each in self._history(key).placements if each.at > past.at)
+            if (then := next(later, None)) and past.clusters.keys().isdisjoint(then.clusters):
+                return self.scene.start + then.at + LONGEST_LATENCY - self.now
+        return 0
 
     def expect_end(self, key: str, seconds: float) -> None:
         for action in self._pod_ends.pop(key, ()):
@@ -107,6 +117,7 @@ class Replay(Playback):
 
     def _bind_as_in(self, past: PastPlacement | None, key: str) -> None:
         self._call_off(self._admissions, key)
+        self._repeated[key] = past
         self.fleet.favoured_nodes[key] = past.nodes if past else {}
         self.fleet.refused_on[key] = past.stranded_on if past else ()
         if past and past.stranded_on:

@@ -213,8 +213,9 @@ class _Record(Listener):
 
     def _start(self, life: _Life) -> None:
         life.started, life.next_step = self._now, partial(self._finish, life)
-        self.at(self._now + life.times.runs_for, life.next_step)
-        self._playback.expect_end(life.entry.key, life.times.runs_for)
+        seconds = max(life.times.runs_for, self._playback.least_run_time(life.entry.key))
+        self.at(self._now + seconds, life.next_step)
+        self._playback.expect_end(life.entry.key, seconds)
         self._waiting -= 1
         self._ever_started += not life.evictions
         self._on_progress("simulating", self._ever_started, len(self._lives))

@@ -181,6 +181,10 @@ class Playback(SimulatedDriver):
             if name not in before and self.fleet.has_evicting_taint(name):
                 self._evict_after(self._seconds_tolerated(key, name), key, name)
 
+    def least_run_time(self, key: str) -> float:
+        """For how many more seconds a binding is known to run where it is."""
+        return 0
+
     def expect_end(self, key: str, seconds: float) -> None:
         """Is told in how long a binding will be removed. Here its pods run until then."""
 

@@ -172,6 +172,17 @@ def test_a_victim_goes_elsewhere_only_once_its_pods_have_ended(rig):
     assert found["victim"][1:] == [(50, {}), (53, {"b": 1})]
 
 
+def test_a_victim_that_went_on_from_a_checkpoint_does_not_finish_before_its_eviction(rig):
+    victim = Job("victim", 4).arrive(rig, 1).start(rig, 1)
+    Job("urgent", 16, priority=5).arrive(rig, 50)
+    victim.place(rig, 50, "")
+    victim.end_pod(rig, 51)
+    victim.start(rig, 51, cluster="b")
+    victim.finish(rig, 60)
+    found = placements(rig, members=TWO_MEMBERS, until=100, **preempting(10))
+    assert [clusters for _, clusters in found["victim"]] == [{"a": 1}, {}, {"b": 1}]
+
+
 def test_pods_whose_recorded_template_lacks_their_selectors_labels_count_once(rig):
     Job("first", 2).arrive(rig, 1).start(rig, 1)
     Job("second", 2).arrive(rig, 5)
