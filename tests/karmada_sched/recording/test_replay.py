@@ -169,7 +169,7 @@ def test_a_victim_goes_elsewhere_only_once_its_pods_have_ended(rig):
     victim.place(rig, 50, "")
     victim.end_pod(rig, 52.5)
     found = placements(rig, members=TWO_MEMBERS, until=100, **preempting(10))
-    assert found["victim"][1:] == [(50, {}), (53, {"b": 1})]
+    assert found["victim"][1:] == [(50, {}), (52.5, {"b": 1})]
 
 
 def test_a_victim_that_went_on_from_a_checkpoint_does_not_finish_before_its_eviction(rig):
