@@ -244,8 +244,8 @@ def choose_queue(
 ) -> str | None:
     """Say which queue's head goes next. The first answer wins, or else the oldest head does.
 
-    Called only when the heads of several queues have the highest rank. The choice stands until
-    something is placed or changes, or that queue has no such head any more.
+    Called only when the heads of several queues have the highest rank. It may be called several
+    times for one placement, or once for several turns, so do not count its calls.
 
     :param heads: By the name of their queue, the oldest first.
     :param memory: This plugin's last answer to `keep_memory`.

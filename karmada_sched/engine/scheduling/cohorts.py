@@ -15,7 +15,7 @@ from typing import NamedTuple
 from karmada_sched.engine.scheduling.bounds import Bounds
 from karmada_sched.engine.state.record import Record
 from karmada_sched.engine.waits import Topic, Wait
-from karmada_sched.pipeline.obstacle import PodSize, Shortage
+from karmada_sched.pipeline.obstacle import Cause, PodSize, Shortage
 
 _LEADING_BITS = 3
 """Requests that agree in so many are alike. They differ by a quarter at most."""
@@ -70,6 +70,7 @@ class Cohort:
         self.scheduler_name, self.priority = first.binding.scheduler_name, first.binding.priority
         self.rank, self.has_claims = first.turn.rank, first.claim is not None
         self.is_bounded = not first.sized.workload.variants  # bounds know only one size of a pod
+        self.stands_back = wait.obstacle.cause is Cause.PRIORITY
         self.members: list[Record] = []
         """By arrival."""
         self.woken: dict[Record, None] = {}
@@ -134,6 +135,7 @@ def _key(record: Record, wait: Wait) -> Hashable:
     return (
         (binding.scheduler_name, binding.priority, turn.rank, turn.queue),
         (record.claim is not None, bool(record.sized.workload.variants)),
+        wait.obstacle.cause is Cause.PRIORITY,
         *map(_roughly, wait.obstacle.shortages),
     )
 

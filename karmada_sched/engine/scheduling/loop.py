@@ -34,6 +34,7 @@ from karmada_sched.engine.scheduling.order import Order
 from karmada_sched.engine.scheduling.outcomes import Outcomes
 from karmada_sched.engine.scheduling.precheck import RetryPrecheck
 from karmada_sched.engine.scheduling.priority import (
+    clusters_claimed,
     clusters_taken,
     earliest_twin,
     has_rival_on,
@@ -150,7 +151,7 @@ class SchedulingLoop:
         return head if self._paused_until <= now else None
 
     def _take_turn(self, record: Record, now: float, *, is_head: bool = False) -> bool:
-        """Gives whether the binding, or a higher priority in its stead, has taken room."""
+        """Gives whether the binding, or another in its stead, has taken room or is about to."""
         turn, clusters = record.turn, self._state.cache.clusters
         try:
             if not (trigger := why_schedule(record.stored, clusters, turn.occasion)):
@@ -168,7 +169,7 @@ class SchedulingLoop:
             if taken and not taken.isdisjoint(self._state.catch_up(now)):
                 return True  # a pod has just ended there, and that room is its successor's
             if self._stands_back(record, taken, now):
-                return False
+                return True
             if taken and self._yields(record, taken, now, is_head=is_head):
                 return True  # it is still in its line, and is decided again on what is left
             made = self._outcomes.ask_for_room(record, decision, now)
@@ -214,7 +215,7 @@ class SchedulingLoop:
         return failed_decision(binding, Reason.WAITING, message, obstacle)
 
     def _yields(self, record: Record, taken: set[str], now: float, *, is_head: bool) -> bool:
-        """Try those that could use the room. If none takes any, the decision in hand stands.
+        """Try those that could use the room. If none takes or claims any, the decision stands.
 
         A claim counts as a higher priority. Its nodes need not be the first to come free, and the
         member would spread these pods over them too, so that its victims had died in vain.
@@ -226,13 +227,12 @@ class SchedulingLoop:
         claimants = self._relays.claimants(record, taken)
         is_retry = is_head and record.turn.stage is Stage.WOKEN and not record.claim
         equals = self._relays.equals_before(record, taken, self._order.choose) if is_retry else ()
-        for rival in itertools.chain(
-            self._relays.rivals(record.turn.rank, taken), claimants, equals
-        ):
+        for rival in itertools.chain(self._relays.rivals(record, taken), claimants, equals):
             contested, wait = taken if want_the_same(record, rival) else (), rival.turn.wait
-            is_hopeful = wait and self._precheck.may_succeed(rival, wait, contested)
-            if is_hopeful and self._take_turn(rival, now):
-                return True
+            if wait and self._precheck.may_succeed(rival, wait, contested):
+                unclaimed = taken - clusters_claimed(rival)
+                if self._take_turn(rival, now) or unclaimed & clusters_claimed(rival):
+                    return True
         return False
 
     def _yields_its_claim(self, record: Record, now: float) -> bool:

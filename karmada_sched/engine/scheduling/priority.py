@@ -17,6 +17,11 @@ def clusters_taken(record: Record, decision: Decision) -> set[str]:
     return set(clusters_gaining(record.binding, decision.targets))
 
 
+def clusters_claimed(record: Record) -> set[str]:
+    """The clusters where a binding's claim holds room."""
+    return {each.cluster for each in record.holds} if record.claim else set()
+
+
 def want_the_same(one: Record, other: Record) -> bool:
     """Whether both request some resource. One that requests nothing still wants a pod's slot."""
     demands = (each.sized.demand for each in (one, other))

@@ -8,6 +8,7 @@ from karmada_sched.engine import waits
 from karmada_sched.engine.scheduling.cohorts import Cohort, Relay
 from karmada_sched.engine.scheduling.hopes import Hopes
 from karmada_sched.engine.scheduling.precheck import RetryPrecheck
+from karmada_sched.engine.scheduling.priority import clusters_claimed
 from karmada_sched.engine.scheduling.queue import Choose, Queue, first_among_equals
 from karmada_sched.engine.state.record import Record
 
@@ -56,11 +57,16 @@ class Relays:
         while self._queue.relays_due:
             self._pass_on(self._queue.relays_due.popleft(), now)
 
-    def rivals(self, rank: int, contested: Collection[str]) -> list[Record]:
-        """Those above a rank that may succeed, or are woken in any case; the highest first."""
+    def rivals(self, taker: Record, contested: Collection[str]) -> list[Record]:
+        """Those above its rank that may succeed, or are woken in any case; the highest first.
+
+        Those that stand back count if it has done so too. Any other taker wants other room.
+        """
         found: list[Record] = []
-        for cohort in (each for each in self._queue.cohorts if each.rank > rank):
-            found += cohort.members if self._hopes.of_room(cohort, contested) else cohort.woken
+        for cohort in (each for each in self._queue.cohorts if each.rank > taker.turn.rank):
+            is_passed = cohort.stands_back and taker.turn.has_stood_back
+            has_hope = is_passed or self._hopes.of_room(cohort, contested)
+            found += cohort.members if has_hope else cohort.woken
         return sorted(found, key=lambda each: (-each.turn.rank, each.turn.arrival))
 
     def claimants(self, taker: Record, contested: Set[str]) -> list[Record]:
@@ -69,7 +75,7 @@ class Relays:
         cohorts = (each for each in self._queue.cohorts if each.has_claims and each.rank == rank)
         members = (record for cohort in cohorts for record in cohort.members)
         stronger = (each for each in members if _strength_of_claim(each) > own)
-        found = (e for e in stronger if any(hold.cluster in contested for hold in e.holds))
+        found = (e for e in stronger if not contested.isdisjoint(clusters_claimed(e)))
         return sorted(found, key=lambda each: each.turn.arrival)
 
     def equals_before(
