@@ -72,5 +72,5 @@ def amount_in_words(resource: str, amount: int, *, exact: bool = False) -> str:
     if resource in (MEMORY, "ephemeral-storage") or resource.startswith("hugepages-"):
         for unit, size in _BINARY_UNITS:
             if amount >= size and not (exact and amount * 10 % size and size > 2**20):
-                return f"{amount / size:,.1f}".removesuffix(".0") + unit
+                return f"{amount / size:.1f}".removesuffix(".0") + unit
     return f"{amount:,}"

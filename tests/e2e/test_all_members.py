@@ -191,11 +191,9 @@ def test_one_estimator_serves_its_share_to_karmadas_calls_and_to_ours(plane, pro
     access = f"--kubeconfig={deploy.kubeconfig_for(plane.api, 'estimator', proxy.url)}"
     plane.api.create(cluster("other", cpu=1, labels={"size": "other"}))
     estimator = serve("estimator", access, "--member-selector=size in (big, wide)")
-    assert [wire.replicas(estimator, cluster=name) for name in ("big", "wide", "other")] == [
-        64,
-        24,
-        -1,
-    ]
+    eventually(lambda: estimator.metric("karmada_sched_member_state", state="synced"), 2)
+    counts = [wire.replicas(estimator, cluster=name) for name in ("big", "wide", "other")]
+    assert counts == [64, 24, -1]
     for name in ("big", "wide"):
         plane.publish(name, estimator.port)
     plane.api.delete(cluster("other"))
