@@ -25,7 +25,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from contrib.benchmarks.command import run_command, saved_as_flags
 from contrib.benchmarks.harness import report
 from contrib.benchmarks.replay_trace import Trace
 from karmada_sched import Scheduler
@@ -152,6 +151,9 @@ def measure(row: str, argument: object, beside: Path | None) -> float:
 
 def compare_commands(case: Case, beside: Path) -> None:
     """The command also tunes the garbage collector. The two checkouts take turns."""
+    # This file also runs on the other checkout's path, which may lack that module.
+    from contrib.benchmarks.command import run_command, saved_as_flags
+
     with tempfile.TemporaryDirectory() as name:
         arguments = ["simulate", *saved_as_flags(case.objects, case.members, Path(name))]
         turns = [
