@@ -140,8 +140,11 @@ def run(scenario: Scenario, size: int, folder: Path, release: Path | None) -> Us
 def measure(name: str, folder: Path, release: Path | None) -> None:
     scenario, label = SCENARIOS[name], f"{name}, the release" if release else name
     few, many = scenario.few, scenario.many
-    # The very first run also compiles the source.
-    _, one, small, large = (run(scenario, size, folder, release) for size in (1, 1, few, many))
+    # The short runs differ by little more than noise, and the very first also compiles the source.
+    one, small, large = (
+        min(run(scenario, size, folder, release) for _ in range(times))
+        for size, times in ((1, 4), (few, 3), (many, 1))
+    )
     for size, usage in ((few, small), (many, large)):
         report(f"{label}: {size:,}", usage.seconds, "s", note=f"{usage.peak_mib:.0f} MiB")
     if name == "members":
