@@ -156,10 +156,8 @@ def compare_commands(case: Case, beside: Path) -> None:
 
     with tempfile.TemporaryDirectory() as name:
         arguments = ["simulate", *saved_as_flags(case.objects, case.members, Path(name))]
-        turns = [
-            [run_command(arguments, Path(name), each).seconds for each in (None, beside)]
-            for _ in range(3)
-        ]
+        run = partial(run_command, arguments, Path(name), exit_code=1)  # two gangs never start
+        turns = [[run(each).seconds for each in (None, beside)] for _ in range(3)]
     ours, theirs = map(statistics.median, zip(*turns, strict=True))
     note = f"{ours:.1f} s beside {theirs:.1f} s"
     report("trace as a command: ours over theirs", ours / theirs, "", 0.77, note)
