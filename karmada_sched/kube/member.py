@@ -83,9 +83,10 @@ def through_proxy(control_plane: Api, cluster: str) -> Api:
 
 def check_stuck_kinds(api: Api, kinds: Iterable[Kind]) -> None:
     """Stop start-up for a kind that the member does not have."""
+    discovery = Discovery(api)
     for kind in kinds:
         try:
-            Discovery(api).find(*kind)
+            discovery.find(*kind)
         except ApiError as error:
             if not error.is_not_found:
                 raise

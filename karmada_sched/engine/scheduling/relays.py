@@ -106,12 +106,11 @@ class Relays:
             queue.relays_due.append(Relay(cohort, waits.DECIDE_AGAIN, queue.wave))
 
     def _pass_on(self, relay: Relay, now: float) -> None:
-        is_for_room = relay.topic == waits.ROOM
-        if (
-            record := self._next_for_room(relay)
-            if is_for_room
-            else self._next_for_claim(relay, now)
-        ):
+        if relay.topic == waits.ROOM:
+            record = self._next_for_room(relay)
+        else:
+            record = self._next_for_claim(relay, now)
+        if record:
             self._queue.wake_in_relay(record, relay, now)
 
     def _next_for_room(self, relay: Relay) -> Record | None:
